@@ -1,0 +1,24 @@
+from setuptools import find_packages, setup
+
+setup(
+    # kernels/ installs as minilrp.kernels: the top-level name belongs to another package.
+    packages=[*find_packages(include=["minilrp", "minilrp.*"]), "minilrp.kernels", "minilrp.kernels.cpu", "minilrp.kernels.cuda"],
+    package_dir={"minilrp.kernels": "kernels"},
+    package_data={"": ["*.cu", "*.cuh", "*.html", "*.css", "*.js", "*.h5", "*.txt", "py.typed"]},
+    install_requires=[
+        "numpy>=2.0",
+        "numba>=0.61",
+        "h5py>=3.11",
+        "threadpoolctl>=3.5",
+        "tqdm>=4.66",
+        "jinja2>=3.1",
+        "rouge-score>=0.1.2",
+    ],
+    extras_require={
+        "cuda12": ["cupy-cuda12x[ctk]>=14"],
+        "cuda13": ["cupy-cuda13x[ctk]>=14"],
+        "mpi": ["mpi4py>=4"],
+        "peers": ["torch>=2.13", "jax>=0.10"],
+        "test": ["pytest>=8", "hypothesis>=6.100"],
+    },
+)
