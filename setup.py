@@ -11,6 +11,7 @@ setup(
         "h5py>=3.11",
         "threadpoolctl>=3.5",
         "tqdm>=4.66",
+        "filelock>=3.13",
         "jinja2>=3.1",
         "rouge-score>=0.1.2",
     ],

@@ -1,0 +1,1 @@
+"""Text in and out: files, tokens, vocabulary and prepared corpora."""

@@ -1,0 +1,145 @@
+"""A training corpus as arrays of ids: tokenized once, then mapped from the cache."""
+
+import hashlib
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minilrp.errors import InputError
+from minilrp.text.cache import cached_folder, digest_of_files
+from minilrp.text.limits import MAX_SOURCE_TOKENS, MAX_SUMMARY_TOKENS
+from minilrp.text.readers import Example, read
+from minilrp.text.sentences import tokenize_summary
+from minilrp.text.tokenizer import tokenize
+from minilrp.text.vocabulary import Vocabulary
+
+Progress = Callable[[int], object]
+
+
+class Corpus:
+    """Pairs of source and summary ids, extra words included, with no `START` or `END`.
+
+    `summary_lengths` are the lengths before the cut, so a longer one than `corpus[i]` has did not end there.
+    """
+
+    def __init__(self, folder: Path, *, mapped: bool) -> None:
+        header = json.loads((folder / "header.json").read_text("ascii"))
+        self.vocabulary = Vocabulary(header["words"])
+        self.skipped: int = header["skipped"]
+        self.fingerprint: str = header["fingerprint"]
+        self.source_lengths, kept_lengths, self.summary_lengths = np.load(folder / "lengths.npy")
+        self._starts = np.concatenate([[0], np.cumsum(self.source_lengths + kept_lengths)])
+        ids = np.memmap(folder / "ids", header["dtype"], "r", shape=int(self._starts[-1]))
+        self._ids = np.asarray(ids) if mapped else np.array(ids)
+
+    def __len__(self) -> int:
+        return len(self.source_lengths)
+
+    def __getitem__(self, index: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        index = range(len(self))[index]
+        ids = self._ids[self._starts[index] : self._starts[index + 1]].astype(np.int32)
+        return ids[: self.source_lengths[index]], ids[self.source_lengths[index] :]
+
+
+def prepare(
+    source: str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Example],
+    *,
+    vocabulary: Vocabulary | int,
+    max_source: int,
+    max_summary: int,
+    progress: Progress | None = None,
+    **read_options: Any,
+) -> Corpus:
+    """Tokenize, cut and encode a corpus. One that comes from files is cached.
+
+    A number as `vocabulary` builds one of at most that size from the cut texts. `progress` is called with 1
+    for each record that is tokenized, as `tqdm.update` expects.
+    """
+    if not 1 <= max_source <= MAX_SOURCE_TOKENS:
+        raise InputError(f"the source length must be from 1 to {MAX_SOURCE_TOKENS:,} tokens, not {max_source:,}")
+    if not 1 <= max_summary <= MAX_SUMMARY_TOKENS:
+        raise InputError(f"the summary length must be from 1 to {MAX_SUMMARY_TOKENS:,} tokens, not {max_summary:,}")
+    items: list[Any] = [source] if isinstance(source, str | PathLike) else list(source)
+    readers = [read(item, **read_options) for item in items if isinstance(item, str | PathLike)]
+    name = ", ".join(reader.name for reader in readers) or "the corpus"
+
+    def build(folder: Path) -> None:
+        builder = _Builder(folder, max_source, max_summary)
+        for examples in readers or [items]:
+            builder.add(examples, progress)
+        if not builder.summary_lengths:
+            raise InputError(f"{name}: no record has both an article and a summary to train on")
+        builder.finish(vocabulary, skipped_by_readers=sum(reader.skipped for reader in readers))
+
+    if not readers or not all(reader.files for reader in readers):  # examples in memory, or a pipe
+        with tempfile.TemporaryDirectory() as folder:
+            build(Path(folder))
+            return Corpus(Path(folder), mapped=False)
+
+    words = vocabulary.words if isinstance(vocabulary, Vocabulary) else int(vocabulary)
+    options = {option: value for option, value in read_options.items() if value is not None}
+    contents = [digest_of_files(reader.files) for reader in readers]
+    key = [contents, words, int(max_source), int(max_summary), options]
+    return cached_folder(key, build, lambda folder: Corpus(folder, mapped=True))
+
+
+class _Builder:
+    """Two passes through a scratch file, since no id is known until every word has been counted."""
+
+    def __init__(self, folder: Path, max_source: int, max_summary: int) -> None:
+        self.folder, self.max_source, self.max_summary = folder, max_source, max_summary
+        self.scratch = folder / "tokens"
+        self.counts: Counter[str] = Counter()
+        self.summary_lengths: list[int] = []
+        self.skipped = 0
+
+    def add(self, examples: Iterable[Example], progress: Progress | None) -> None:
+        with self.scratch.open("a", encoding="utf-8") as scratch:
+            for example in examples:
+                source, summary = tokenize(example.article, self.max_source), tokenize_summary(example.summary or "")
+                if source and summary:
+                    self.summary_lengths.append(len(summary))
+                    for words in (source, summary[: self.max_summary]):
+                        self.counts.update(words)
+                        scratch.write(" ".join(words) + "\n")
+                else:
+                    self.skipped += 1
+                if progress:
+                    progress(1)
+
+    def finish(self, vocabulary: Vocabulary | int, skipped_by_readers: int) -> None:
+        if not isinstance(vocabulary, Vocabulary):
+            vocabulary = Vocabulary.from_counts(self.counts, vocabulary)
+        dtype = "<u2" if len(vocabulary) + self.max_source <= 2**16 else "<i4"
+        fingerprint = hashlib.sha256(json.dumps(vocabulary.words).encode())
+        lengths = np.empty((3, len(self.summary_lengths)), "<i8")
+        lengths[2] = self.summary_lengths
+        with (self.folder / "ids").open("wb") as file:
+            for index, (source, summary) in enumerate(self._pairs()):
+                source_ids, extra = vocabulary.encode_source(source)
+                ids = np.concatenate([source_ids, vocabulary.encode_summary(summary, extra)]).astype(dtype)
+                file.write(ids.data)
+                fingerprint.update(ids.data)
+                lengths[:2, index] = len(source), len(summary)
+        self.scratch.unlink()
+        fingerprint.update(lengths.data)
+        np.save(self.folder / "lengths.npy", lengths)
+        header = {
+            "words": vocabulary.words,
+            "dtype": dtype,
+            "skipped": self.skipped + skipped_by_readers,
+            "fingerprint": fingerprint.hexdigest(),
+        }
+        (self.folder / "header.json").write_text(json.dumps(header), "ascii")
+
+    def _pairs(self) -> Iterator[tuple[list[str], list[str]]]:
+        with self.scratch.open(encoding="utf-8") as scratch:
+            for source in scratch:
+                yield source.split(), next(scratch).split()
