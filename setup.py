@@ -12,6 +12,8 @@ setup(
         "threadpoolctl>=3.5",
         "tqdm>=4.66",
         "filelock>=3.13",
+        "pyarrow>=16",
+        "huggingface-hub>=0.30",
         "jinja2>=3.1",
         "rouge-score>=0.1.2",
     ],

@@ -5,6 +5,7 @@ import json
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -72,8 +73,7 @@ def prepare(
 
     def build(folder: Path) -> None:
         builder = _Builder(folder, max_source, max_summary)
-        for examples in readers or [items]:
-            builder.add(examples, progress)
+        builder.add(chain(*readers) if readers else items, progress)
         if not builder.summary_lengths:
             raise InputError(f"{name}: no record has both an article and a summary to train on")
         builder.finish(vocabulary, skipped_by_readers=sum(reader.skipped for reader in readers))
@@ -101,7 +101,7 @@ class _Builder:
         self.skipped = 0
 
     def add(self, examples: Iterable[Example], progress: Progress | None) -> None:
-        with self.scratch.open("a", encoding="utf-8") as scratch:
+        with self.scratch.open("w", encoding="utf-8") as scratch:
             for example in examples:
                 source, summary = tokenize(example.article, self.max_source), tokenize_summary(example.summary or "")
                 if source and summary:

@@ -1,39 +1,122 @@
-"""Choose the reader for a source, and count the records that it skips."""
+"""`read`: the examples of a file, a folder, a pattern or standard input."""
 
-import gzip
-import json
-from collections.abc import Iterator
-from os import PathLike
+import glob
+import os
+import re
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from minilrp.errors import InputError
+from minilrp.text.limits import MAX_RECORD_BYTES
+from minilrp.text.readers.columns import Columns
 from minilrp.text.readers.example import Example
+from minilrp.text.readers.formats import FORMATS, format_from_name, read_records
+from minilrp.text.readers.markup import plain_text
+from minilrp.text.readers.pairs import find_target
+from minilrp.text.readers.sources import Source, too_large, uncompressed
+from minilrp.text.tokenizer import tokenize
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read(
+    source: str | os.PathLike[str],
+    *,
+    article_column: str | None = None,
+    summary_column: str | None = None,
+    id_column: str | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+) -> "Reader":
+    """Stream the examples of a file, a folder of text files, a pattern with `*`, or "-" for standard input.
+
+    Columns are found by their usual names and the format by the file's name, unless these are given.
+    """
+    if format not in (None, *FORMATS):
+        raise InputError(f"{format!r} is not a known format. The formats are {', '.join(FORMATS)}")
+    if os.fspath(source) == "-":
+        sources = [(Source(None, encoding), format)]
+    else:
+        sources = [(Source(path, encoding), format or format_from_name(path)) for path in _find_files(source)]
+    name = str(sources[0][0]) if len(sources) == 1 else os.fspath(source)
+    return Reader(name, sources, Columns(article_column, summary_column, id_column))
 
 
 class Reader(Iterator[Example]):
-    def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            raise InputError(f"{path}: no such file")
-        self.name, self.files, self.skipped = str(path), [path], 0
-        self._examples = self._read(path)
+    """An iterator of examples. `skipped` counts the records passed so far whose article was empty."""
+
+    def __init__(self, name: str, sources: list[tuple[Source, str | None]], columns: Columns) -> None:
+        self.name = name
+        self.skipped = 0
+        self._sources = sources
+        self._examples = self._read(columns)
 
     def __next__(self) -> Example:
-        while not (example := next(self._examples)).article.strip():
-            self.skipped += 1
-        return example
+        return next(self._examples)
 
-    def _read(self, path: Path) -> Iterator[Example]:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            if ".jsonl" not in path.suffixes:
-                yield Example(path.stem, file.read(), None)
-                return
-            for number, line in enumerate(file, 1):
-                try:
-                    row = json.loads(line)
-                    yield Example(str(row.get("id", number)), row["article"], row.get("highlights", row.get("summary")))
-                except (ValueError, KeyError) as error:
-                    raise InputError(f"{path}, line {number}: not a JSON object with an article") from error
+    def close(self) -> None:
+        """Let go of the open file before its end."""
+        self._examples.close()
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that the examples depend on. Empty for a pipe, which cannot be read twice."""
+        files = []
+        for source, format in self._sources:
+            if source.path is None or not source.path.is_file():
+                return []
+            files.append(source.path)
+            if format == "lines" and (target := find_target(source.path)):
+                files.append(target)
+        return files
+
+    def _read(self, columns: Columns) -> Generator[Example, None, None]:
+        found = False
+        for source, format in self._sources:
+            # Numbers start again in every file.
+            prefix = f"{uncompressed(source.path).stem}:" if source.path and len(self._sources) > 1 else ""
+            for number, record in enumerate(read_records(source, format, columns), 1):
+                article, summary = (
+                    plain_text(_clean(text, record.place)) for text in (record.article, record.summary or "")
+                )
+                if _is_empty(article):
+                    self.skipped += 1
+                    continue
+                found = True
+                name = _clean(record.id, record.place) if record.id else f"{prefix}{record.number or number}"
+                yield Example(name, article, None if _is_empty(summary) else summary)
+        if not found:
+            problem = {0: "there is no article", 1: "the article is empty"}.get(self.skipped, "every article is empty")
+            raise InputError(f"{self.name}: {problem}")
 
 
-def read(source: str | PathLike[str], **options: str | None) -> Reader:
-    return Reader(Path(source))
+def _find_files(source: str | os.PathLike[str]) -> list[Path]:
+    name = os.path.expanduser(source)
+    if os.path.isdir(name):
+        paths = [Path(name, child) for child in glob.glob("*", root_dir=name)]
+        paths = [path for path in paths if uncompressed(path).suffix.lower() in (".txt", ".story") and path.is_file()]
+        problem = "the folder has no .txt or .story file. Name a file, or several with a pattern such as 'train_*.bin'"
+    elif os.path.exists(name):
+        return [Path(name)]
+    else:
+        paths = [Path(match) for match in glob.glob(name) if os.path.isfile(match)] if "*" in name else []
+        problem = "no such file or folder"
+    if not paths:
+        raise InputError(f"{name if 0 < len(name) < 300 else repr(name[:60])}: {problem}")
+    targets = set(map(find_target, paths))
+    return sorted(path for path in paths if path not in targets)
+
+
+def _clean(text: str, place: str) -> str:
+    """Enforce the size limit, and mend the half characters that JSON can hold but no file can."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        return _clean(_SURROGATE.sub("\N{REPLACEMENT CHARACTER}", text), place)
+    if size > MAX_RECORD_BYTES:
+        raise too_large(place)
+    return text
+
+
+def _is_empty(text: str) -> bool:
+    return not (tokenize(text[:100], 1) or tokenize(text, 1))
