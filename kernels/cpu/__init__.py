@@ -1,0 +1,24 @@
+"""The CPU back end. `__all__` is the interface that every back end offers."""
+
+import numpy as xp
+
+from .attention import attention_backward, attention_forward
+from .lstm import lstm_backward, lstm_forward, lstm_relevance
+from .memory import empty, zeros
+from .optimizers import accumulate, adagrad, adam, sum_of_squares
+from .pool import set_threads, spread, threads
+from .products import add_rows, contiguous_rows, matmul, pack, redistribute, tally
+from .words import advance_beams, all_finished, best_words, softmax_rows
+
+NAME = "cpu"
+# Articles that one thread takes through the model at once: more would only fall out of the cache.
+GROUP = 8
+to_host = xp.asarray
+
+__all__ = [
+    "GROUP", "NAME", "accumulate", "adagrad", "adam", "add_rows", "advance_beams", "all_finished",
+    "attention_backward", "attention_forward", "best_words", "contiguous_rows",
+    "empty", "lstm_backward", "lstm_forward",
+    "lstm_relevance", "matmul", "pack", "redistribute", "set_threads", "softmax_rows", "spread", "sum_of_squares",
+    "tally", "threads", "to_host", "xp", "zeros",
+]  # fmt: skip

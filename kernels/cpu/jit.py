@@ -1,0 +1,104 @@
+"""How a Python function becomes a kernel: compiled on first use, once for each precision, and cached on disk.
+
+A kernel's annotations are its signature. Its arrays may have any strides, except that the last axis must be
+contiguous wherever the kernel takes a `row`. One compiled version then serves every slice.
+"""
+
+import functools
+import logging
+import threading
+from collections.abc import Callable
+from typing import Annotated, Any, get_type_hints
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import event
+from numba.extending import intrinsic
+
+In1 = Annotated[np.ndarray, "in", 1]
+In2 = Annotated[np.ndarray, "in", 2]
+In3 = Annotated[np.ndarray, "in", 3]
+In4 = Annotated[np.ndarray, "in", 4]
+Out1 = Annotated[np.ndarray, "out", 1]
+Out2 = Annotated[np.ndarray, "out", 2]
+Out3 = Annotated[np.ndarray, "out", 3]
+Out4 = Annotated[np.ndarray, "out", 4]
+Ids1 = Annotated[np.ndarray, "ids", 1]
+Ids2 = Annotated[np.ndarray, "ids", 2]
+Ids3 = Annotated[np.ndarray, "ids", 3]
+Mask = Annotated[np.ndarray, "mask", 2]
+
+# Sums may be reordered, but NaN and infinity keep their meaning. Kernels allocate nothing, so they need no
+# reference counts, whose atomic updates would cost more than a short row's arithmetic.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_loading = threading.Lock()
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def view(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper that returns part of an array, which without reference counts it can only do inlined."""
+    return numba.njit(inline="always")(function)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that Python calls. Its first argument sets the precision."""
+    compiled: dict[np.dtype, Callable[..., Any]] = {}
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        dtype = arguments[0].dtype
+        if dtype not in compiled:
+            with _loading, event.install_listener("numba:compile", _NOTICE):
+                if dtype not in compiled:
+                    compiled[dtype] = numba.njit([_signature(function, dtype)], cache=True, **_OPTIONS)(function)
+        return compiled[dtype](*arguments)
+
+    return call
+
+
+def _signature(function: Callable[..., Any], dtype: np.dtype) -> tuple[Any, ...]:
+    if dtype not in (np.float32, np.float64):
+        raise TypeError(f"kernels run in float32 or float64, not {dtype}")
+    real = numba.from_dtype(dtype)
+
+    def translate(hint: Any) -> Any:
+        if hint in (int, float, bool):
+            return {int: types.intp, float: real, bool: types.boolean}[hint]
+        role, axes = hint.__metadata__
+        element = {"ids": types.int32, "mask": types.boolean}.get(role, real)
+        return types.Array(element, axes, "A", readonly=role in ("in", "mask"))
+
+    hints = get_type_hints(function, include_extras=True)
+    return tuple(translate(hint) for name, hint in hints.items() if name != "return")
+
+
+class _CompileNotice(event.Listener):
+    said = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.said:
+            self.said = True
+            logging.getLogger("minilrp").warning("Compiling kernels for this machine; later runs reuse them.")
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+_NOTICE = _CompileNotice()
+
+
+@intrinsic
+def row(typing: Any, array: Any) -> Any:
+    """The same one-axis view, promised to be contiguous so that loops over it vectorise."""
+    return array.copy(layout="C")(array), lambda context, builder, signature, values: values[0]

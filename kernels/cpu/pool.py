@@ -1,0 +1,69 @@
+"""The one pool of threads. The outermost `spread` divides the cores, and calls within it use what is left."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_cores: int = numba.config.NUMBA_NUM_THREADS
+_share = threading.local()
+
+
+def set_threads(count: int) -> None:
+    global _cores
+    _cores = max(1, count)
+
+
+def threads() -> int:
+    """How many threads the caller may keep busy."""
+    return getattr(_share, "cores", None) or _cores
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """A forked process has none of its parent's threads. Workers start on demand, so nested calls never wait."""
+    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="minilrp")
+
+
+def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """[function(item) for item in items], side by side."""
+    lanes = min(threads(), len(items))
+    if lanes <= 1:
+        return [function(item) for item in items]
+    cores_each, waiting = threads() // lanes, list(enumerate(items))[::-1]
+    results: dict[int, Result] = {}
+
+    def work() -> None:
+        outer, _share.cores = getattr(_share, "cores", None), cores_each
+        try:
+            while True:
+                try:
+                    index, item = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = function(item)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C the other lanes stop too
+            _share.cores = outer
+
+    others = [_pool(os.getpid()).submit(work) for _ in range(lanes - 1)]
+    try:
+        work()
+    finally:
+        wait(others)
+    for other in others:
+        other.result()
+    return [results[index] for index in range(len(items))]
+
+
+def parts(length: int, count: int, multiple: int = 1) -> list[slice]:
+    """At most `count` near-equal slices of range(length), each starting on a multiple of `multiple`."""
+    size = max(1, -(-length // (count * multiple))) * multiple
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

@@ -1,0 +1,108 @@
+"""The innermost loop of the matrix product, written as LLVM vector instructions.
+
+A BLAS repacks the weights at every call, which is most of the cost of a recurrent step's thin product, and brings
+a thread pool of its own. This loop reads weights that were packed once, and adds in an order that does not depend
+on the number of rows, so a batch mate cannot change even the last bit of a result.
+"""
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_features = binding.get_host_cpu_features()
+# ROWS x VECTORS sums and one row of the panel must fit the vector registers: AVX has 16, AVX-512 and Arm 32.
+_VECTOR_BYTES, _VECTORS = (64, 4) if _features.get("avx512f") else (32, 2) if _features.get("avx") else (16, 4)
+ROWS = 6
+PANEL_BYTES = _VECTOR_BYTES * _VECTORS
+_PREFETCH_BYTES = 2048
+
+_index, _lane, _bytes = ir.IntType(64), ir.IntType(32), ir.IntType(8).as_pointer()
+
+
+class _Emitter:
+    """Vector loads, stores and arithmetic on Numba's two-axis arrays."""
+
+    def __init__(self, context: Any, builder: Any, dtype: Any) -> None:
+        self.builder, self.size = builder, dtype.bitwidth // 8
+        self.lanes = _VECTOR_BYTES // self.size
+        self.vector = ir.VectorType(context.get_value_type(dtype), self.lanes)
+        self.suffix = f"v{self.lanes}f{dtype.bitwidth}"
+
+    def call(self, name: str, returns: Any, *values: Any) -> Any:
+        signature = ir.FunctionType(returns, [value.type for value in values])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), values)
+
+    def splat(self, value: Any) -> Any:
+        empty = ir.VectorType(value.type, self.lanes)(ir.Undefined)
+        first = self.builder.insert_element(empty, value, _lane(0))
+        return self.builder.shuffle_vector(first, empty, ir.VectorType(_lane, self.lanes)(None))
+
+    def extent(self, array: Any, axis: int) -> Any:
+        return self.builder.extract_value(array.shape, axis)
+
+    def address(self, array: Any, row: Any, column: Any, element: Any) -> Any:
+        b = self.builder
+        down, across = cgutils.unpack_tuple(b, array.strides)
+        offset = b.add(b.mul(row, down), b.mul(column, across))
+        return b.bitcast(b.gep(b.bitcast(array.data, _bytes), [offset]), element.as_pointer())
+
+    def multiply_add(self, left: Any, right: Any, addend: Any) -> Any:
+        return self.call(f"llvm.fmuladd.{self.suffix}", self.vector, left, right, addend)
+
+    def prefetch(self, pointer: Any, ahead: int) -> None:
+        target = self.builder.gep(self.builder.bitcast(pointer, _bytes), [_index(ahead)])
+        self.call("llvm.prefetch.p0", ir.VoidType(), target, _lane(0), _lane(3), _lane(1))
+
+    def inside(self, array: Any, column: Any) -> Any:
+        """Which lanes from `column` on lie within the array."""
+        left = self.builder.trunc(self.builder.sub(self.extent(array, 1), column), _lane)
+        lanes = ir.VectorType(_lane, self.lanes)(list(range(self.lanes)))
+        return self.builder.icmp_signed("<", lanes, self.splat(left))
+
+    def load_or(self, array: Any, row: Any, column: Any, missing: float) -> Any:
+        """An array of one row stands for every row, and one without columns for the constant `missing`."""
+        row = self.builder.select(self.builder.icmp_signed("==", self.extent(array, 0), _index(1)), _index(0), row)
+        pointer, constant = self.address(array, row, column, self.vector), self.vector([missing] * self.lanes)
+        name = f"llvm.masked.load.{self.suffix}.p0"
+        return self.call(name, self.vector, pointer, _lane(self.size), self.inside(array, column), constant)
+
+    def store(self, value: Any, array: Any, row: Any, column: Any) -> None:
+        pointer, name = self.address(array, row, column, self.vector), f"llvm.masked.store.{self.suffix}.p0"
+        self.call(name, ir.VoidType(), value, pointer, _lane(self.size), self.inside(array, column))
+
+    def tile(self, height: int, a: Any, panel: Any, add: Any, scale: Any, out: Any, top: Any, left: Any) -> None:
+        b = self.builder
+        rows = [b.add(top, _index(i)) for i in range(height)]
+        sums = [[cgutils.alloca_once_value(b, self.vector(None)) for _ in range(_VECTORS)] for _ in rows]
+        with cgutils.for_range(b, self.extent(a, 1)) as loop:
+            first = b.gep(b.bitcast(panel.data, self.vector.as_pointer()), [b.mul(loop.index, _index(_VECTORS))])
+            weights = [b.load(b.gep(first, [_index(j)]), align=self.size) for j in range(_VECTORS)]
+            for line in range(0, PANEL_BYTES, 64):
+                self.prefetch(first, _PREFETCH_BYTES + line)
+            for row, totals in zip(rows, sums, strict=True):
+                x = self.splat(b.load(self.address(a, row, loop.index, self.vector.element)))
+                for weight, total in zip(weights, totals, strict=True):
+                    b.store(self.multiply_add(x, weight, b.load(total)), total)
+        for row, totals in zip(rows, sums, strict=True):
+            for j, total in enumerate(totals):
+                column = b.add(left, _index(j * self.lanes))
+                factor, addend = self.load_or(scale, row, column, 1.0), self.load_or(add, row, column, 0.0)
+                self.store(self.multiply_add(factor, b.load(total), addend), out, row, column)
+
+
+@intrinsic
+def multiply_tile(typing: Any, a: Any, panel: Any, add: Any, scale: Any, out: Any, top: Any, left: Any, n: Any) -> Any:
+    """out = add + scale * (a @ panel), for the n <= ROWS rows from `top` and one panel's columns from `left`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(signature.args[:5], values[:5], strict=True)
+        arrays = [context.make_array(kind)(context, builder, value) for kind, value in pairs]
+        for height in range(1, ROWS + 1):
+            with builder.if_then(builder.icmp_signed("==", values[7], _index(height))):
+                _Emitter(context, builder, out.dtype).tile(height, *arrays, *values[5:7])
+        return context.get_dummy_value()
+
+    return types.void(a, panel, add, scale, out, types.intp, types.intp, types.intp), emit
