@@ -1,0 +1,61 @@
+"""What a layer's `relevance` method works with: the rules, and the books of one walk."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .backend import Array, to_host
+from .inspection import Inspection
+from .layer import Layer
+from .ledger import Ledger
+from .rules import Rule, Rules, rule_for
+from .sums import WeightedSum
+
+INITIAL_STATES = "initial states"
+
+
+def per_map(relevance: Array) -> Array:
+    """[maps, batch]: everything else summed."""
+    return relevance.sum(tuple(range(2, relevance.ndim)))
+
+
+@dataclass
+class Flow:
+    rules: Rules
+    inspection: Inspection | None = None
+    #: Set while a layer runs whose first input needs only totals: it may then return [..., 1] for it.
+    totals_suffice: bool = False
+    entries: dict[str, Array] = field(default_factory=dict)
+    routes: dict[str, Array] = field(default_factory=dict)
+
+    def rule(self, layer: Layer) -> Rule:
+        return rule_for(self.rules, layer)
+
+    def book(self, entry: str, relevance: Array) -> None:
+        """Relevance [maps, batch, ...] ends here."""
+        self.entries[entry] = self.entries.get(entry, 0) + per_map(relevance)
+
+    def book_all(self, entries: dict[str, Array]) -> None:
+        for entry, amount in entries.items():
+            self.book(entry, amount)
+
+    def route(self, name: str, relevance: Array) -> None:
+        """Relevance [maps, batch, ...] passes here."""
+        self.routes[name] = self.routes.get(name, 0) + per_map(relevance)
+
+    def settle(
+        self, layer: Layer, summed: WeightedSum, relevance: Array, part: str = "", reverse: bool = False
+    ) -> None:
+        """Books what the bias and the stabiliser of a sum keep. `part` tells a layer's several sums apart."""
+        kept = {"bias": summed.split.bias} if summed.has_bias else {}
+        kept["stabiliser"] = summed.split.stabiliser
+        for kind, amount in zip(kept, summed.tally(relevance, list(kept.values())), strict=True):
+            self.book(f"{layer.name} {kind}", amount)
+        if self.inspection is not None:
+            self.inspection.note_sum(f"{layer.name}.{part}" if part else layer.name, summed, relevance, reverse)
+
+    def ledger(self, start: Array) -> Ledger:
+        def on_host(lines: dict[str, Array]) -> dict[str, np.ndarray]:
+            return {name: to_host(lines[name]).astype(np.float64) for name in sorted(lines)}
+
+        return Ledger(to_host(start).astype(np.float64), on_host(self.entries), on_host(self.routes))

@@ -1,0 +1,78 @@
+"""A look inside one relevance walk: any layer, any weighted sum, any time step, down to single messages."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minilrp.errors import InputError
+
+from .backend import Array, to_host
+from .sums import WeightedSum
+
+
+class Passage(NamedTuple):
+    """Relevance across one whole layer. Arrays are [maps, batch, ...]; None where nothing flowed."""
+
+    came_in: tuple[np.ndarray | None, ...]  # at each output
+    went_out: tuple[np.ndarray | None, ...]  # to each input
+    absorbed: dict[str, np.ndarray]  # [maps, batch] for each ledger entry
+
+
+class Redistribution(NamedTuple):
+    """Relevance across one weighted sum, from its units j to its inputs i. Arrays start with [maps, batch]."""
+
+    came_in: np.ndarray  # [..., j]
+    messages: np.ndarray  # [..., i, j]: R(i <- j)
+    absorbed: dict[str, np.ndarray]  # "bias" and "stabiliser", [..., j]
+
+    @property
+    def went_out(self) -> np.ndarray:
+        """[..., i]. The terms of a cell or of attention's context send along each unit j: see `messages`."""
+        return self.messages.sum(-1)
+
+
+class Inspection:
+    def __init__(self) -> None:
+        self.layers: dict[str, Passage] = {}
+        self._sums: dict[str, tuple[WeightedSum, Array, bool]] = {}
+
+    @property
+    def sums(self) -> list[str]:
+        """The names that `at` takes."""
+        return sorted(self._sums)
+
+    def at(self, name: str, step: int | None = None) -> Redistribution:
+        """One sum at one position of its sequence, or at all of them, which can be large."""
+        if name not in self._sums:
+            raise InputError(f"no weighted sum {name!r} was visited; there are: {', '.join(self.sums)}")
+        summed, relevance, reverse = self._sums[name]
+        steps = summed.z.shape[1] if summed.z.ndim > 2 else 0
+        if step is not None and not -steps <= step < steps:
+            raise InputError(f"{name} has {steps} steps, so none numbered {step}")
+        at: tuple[slice | int, ...] = (slice(None),)
+        if step is not None:
+            at += (-1 - step if reverse else step,)
+        elif reverse:
+            at += (slice(None, None, -1),)
+        kept = {"bias": summed.split.bias, "stabiliser": summed.split.stabiliser}
+        return Redistribution(
+            to_host((relevance * summed.reach)[:, *at]),
+            to_host(summed.messages(relevance, at)),
+            {kind: to_host(relevance[:, *at] * part[at]) for kind, part in kept.items()},
+        )
+
+    def note_sum(self, name: str, summed: WeightedSum, relevance: Array, reverse: bool) -> None:
+        self._sums[_unused(name, self._sums)] = summed, relevance, reverse
+
+    def note_layer(self, name: str, came_in: tuple, went_out: tuple, absorbed: dict[str, Array]) -> None:
+        def on_host(arrays: tuple) -> tuple[np.ndarray | None, ...]:
+            return tuple(None if array is None else to_host(array) for array in arrays)
+
+        kept = {entry: to_host(amount) for entry, amount in absorbed.items()}
+        self.layers[_unused(name, self.layers)] = Passage(on_host(came_in), on_host(went_out), kept)
+
+
+def _unused(name: str, taken: dict) -> str:
+    """A layer that ran several times is "name", "name#2" and so on, from its last call to its first."""
+    calls = sum(other.split("#")[0] == name for other in taken)
+    return f"{name}#{calls + 1}" if calls else name

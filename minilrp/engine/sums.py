@@ -1,0 +1,134 @@
+"""Weighted sums under a rule. Every redistribution in every layer is one of these three shapes.
+
+Activations are [batch, ..., units] and relevance is [maps, batch, ..., units].
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Self
+
+from .backend import Array, backend_of
+from .layer import as_rows
+from .rules import Split, SumRule, View
+
+
+class WeightedSum:
+    """z_j = sum_i x_i w_ij + b_j, with the rule's split of each z_j."""
+
+    def __init__(self, rule: SumRule, z: Array, bias: Array | None, count: Array) -> None:
+        self.ops, self.z, self.count = backend_of(z), z, count
+        self.has_bias, self.bias = bias is not None, 0.0 if bias is None else bias
+        self.split = rule.split(self)
+        self.reach: Array = 1.0
+
+    def total(self, of_input: View, of_weight: View) -> Array:
+        raise NotImplementedError
+
+    def weights(self, of_input: View, of_weight: View, at: tuple[slice | int, ...]) -> Array:
+        """of_input(x_i) * of_weight(w_ij) as [batch, ..., i, j], at one place of the leading axes."""
+        raise NotImplementedError
+
+    def behind(self, reach: Array) -> Self:
+        """This sum for relevance of which only the part `reach` arrives here. It saves a pass over all the maps."""
+        other = copy.copy(self)
+        terms = tuple(term._replace(factor=term.factor * reach) for term in self.split.terms)
+        other.split, other.reach = Split(terms, self.split.bias * reach, self.split.stabiliser * reach), reach
+        return other
+
+    def messages(self, relevance: Array, at: tuple[slice | int, ...]) -> Array:
+        """R(i <- j) as [maps, batch, ..., i, j]. It is built only for those who ask to see it."""
+        arriving = relevance[:, *at]
+        return sum(
+            self.weights(of_input, of_weight, at) * (arriving * factor[at])[..., None, :]
+            for factor, of_input, of_weight in self.split.terms
+        )
+
+    def tally(self, relevance: Array, probes: Sequence[Array]) -> Array:
+        """sum_j R_j * probe_j for each probe, as [probes, maps, batch, ...]."""
+        stacked = self.ops.xp.stack([as_rows(probe) for probe in probes])
+        return self.ops.tally(_maps_of_rows(relevance), stacked).reshape(len(probes), *relevance.shape[:-1])
+
+
+def _maps_of_rows(relevance: Array) -> Array:
+    return relevance.reshape(len(relevance), -1, relevance.shape[-1])
+
+
+class MatrixSum(WeightedSum):
+    """z = x W^T + b, for x [..., i] and W [j, i]."""
+
+    def __init__(self, rule: SumRule, x: Array, weight: Array, bias: Array | None, z: Array) -> None:
+        self.x, self.weight = x, weight
+        super().__init__(rule, z, bias, x.shape[-1])
+
+    def total(self, of_input: View, of_weight: View, columns: slice = slice(None)) -> Array:
+        x, weight = of_input(self.x[..., columns]), of_weight(self.weight[:, columns])
+        return self.ops.matmul(as_rows(x), weight.T).reshape(self.z.shape)
+
+    def weights(self, of_input: View, of_weight: View, at: tuple[slice | int, ...]) -> Array:
+        return of_input(self.x[at])[..., None] * of_weight(self.weight).T
+
+    def to_inputs(self, relevance: Array, columns: slice = slice(None)) -> Array:
+        x, weight, rows = as_rows(self.x[..., columns]), self.weight[:, columns], _maps_of_rows(relevance)
+        first, *others = (
+            self.ops.redistribute(rows, as_rows(factor), of_weight(weight), of_input(x))
+            for factor, of_input, of_weight in self.split.terms
+        )
+        return sum(others, first).reshape(*relevance.shape[:-1], x.shape[-1])
+
+    def to_totals(self, relevance: Array, columns: slice = slice(None)) -> Array:
+        """`to_inputs` summed over the inputs, as [..., 1]. It needs no product with an axis of maps."""
+        part = sum(factor * self.total(of_x, of_w, columns) for factor, of_x, of_w in self.split.terms)
+        return self.tally(relevance, [part])[0, ..., None]
+
+
+class TermSum(WeightedSum):
+    """z = sum_i x_i w_i + b, unit by unit, for terms x [i, ..., j]. The weights broadcast, and are 1 by default."""
+
+    def __init__(self, rule: SumRule, x: Array, weight: Array | None = None, bias: Array | None = None) -> None:
+        self.x, self.weight = x, backend_of(x).xp.ones(1, x.dtype) if weight is None else weight
+        z = (x if weight is None else x * weight).sum(0)
+        super().__init__(rule, z if bias is None else z + bias, bias, len(x))
+
+    def total(self, of_input: View, of_weight: View) -> Array:
+        return (of_input(self.x) * of_weight(self.weight)).sum(0)
+
+    def weights(self, of_input: View, of_weight: View, at: tuple[slice | int, ...]) -> Array:
+        return self.ops.xp.moveaxis((of_input(self.x) * of_weight(self.weight))[:, *at], 0, -2)
+
+    def shares(self) -> Array:
+        """The part of R_j that each term gets, as [i, ..., j]."""
+        first, *others = (of_x(self.x) * (of_w(self.weight) * factor) for factor, of_x, of_w in self.split.terms)
+        return sum(others, first)
+
+
+class MixtureSum(WeightedSum):
+    """z_tj = sum_s a_ts x_sj over the real positions, for x [batch, s, j] and weights a [batch, t, s]."""
+
+    def __init__(self, rule: SumRule, x: Array, weight: Array, mask: Array, z: Array) -> None:
+        self.x, self.weight, self.real = x, weight, mask[:, None].astype(x.dtype)
+        super().__init__(rule, z, None, self.real.sum(-1, keepdims=True))
+
+    def total(self, of_input: View, of_weight: View) -> Array:
+        return self.ops.matmul(of_weight(self.weight) * self.real, of_input(self.x))
+
+    def weights(self, of_input: View, of_weight: View, at: tuple[slice | int, ...]) -> Array:
+        return self.ops.xp.einsum("b...s,bsj->b...sj", (of_weight(self.weight) * self.real)[at], of_input(self.x))
+
+    def to_inputs(self, relevance: Array, part: Array = 1.0, out: Array = None) -> Array:
+        """[maps, batch, s, j]: the part `part` [batch, t, s] of every message, summed over t and added to `out`."""
+        for factor, of_input, of_weight in self.split.terms:
+            weight = (of_weight(self.weight) * self.real * part).swapaxes(1, 2)
+            scaled = self.ops.xp.multiply(relevance, factor, out=self.ops.empty(relevance.shape, relevance.dtype))
+            out = self.ops.matmul(weight, scaled, scale=of_input(self.x), add=out, out=out)
+        return out
+
+    def to_positions(self, relevance: Array, step: int) -> Array:
+        """[maps, batch, s]: the messages of one step's relevance [maps, batch, j], summed over j."""
+        return sum(
+            self.ops.matmul(
+                (relevance * factor[:, step]).swapaxes(0, 1),
+                of_input(self.x).swapaxes(1, 2),
+                scale=of_weight(self.weight[:, step, None]) * self.real,
+            ).swapaxes(0, 1)
+            for factor, of_input, of_weight in self.split.terms
+        )

@@ -1,0 +1,126 @@
+"""The tape records layer calls. One reverse walk over it serves gradients and relevance."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minilrp.errors import NonFiniteError
+
+from .backend import Array, backend_of, to_host
+from .flow import Flow, per_map
+from .inspection import Inspection
+from .layer import Gradients, Layer
+from .ledger import Ledger
+from .rules import Rules
+
+CONSTANTS = "constants"
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """An array on the tape. Only layers may compute with it, so no path can escape the walk."""
+
+    data: Array
+    name: str
+    needs_only_totals: bool = False
+
+
+class Node(NamedTuple):
+    layer: Layer
+    inputs: tuple[Any, ...]
+    outputs: tuple[Value, ...]
+    saved: Any
+
+
+class Relevance(NamedTuple):
+    inputs: dict[Value, Array]  # [maps, *shape] for each input that was reached
+    ledger: Ledger  # [maps, batch]
+    inspection: Inspection | None
+
+
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+class Tape:
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+
+    def input(self, array: Array, name: str = "input") -> Value:
+        """An array whose gradient or relevance is wanted. Its name is its line in the ledger."""
+        return Value(array, name)
+
+    def __call__(self, layer: Layer, *inputs: Any, **options: Any) -> Any:
+        """Runs the layer and returns its output as a Value, or several as a tuple."""
+        result, saved = layer.forward(*(x.data if isinstance(x, Value) else x for x in inputs), **options)
+        outputs = tuple(Value(array, layer.name, layer.needs_only_totals) for array in as_tuple(result))
+        self.nodes.append(Node(layer, inputs, outputs, saved))
+        return outputs if isinstance(result, tuple) else outputs[0]
+
+    def saved(self, output: Value) -> Any:
+        """The record of the call that gave this value."""
+        return next(node.saved for node in self.nodes if output in node.outputs)
+
+    def _walk(self, seeds: Mapping[Value, Array], cross: Callable[[Node, tuple], tuple]) -> dict[Value, Array]:
+        pending = dict(seeds)
+        for node in reversed(self.nodes):
+            arriving = tuple(pending.pop(output, None) for output in node.outputs)
+            if any(part is not None for part in arriving):
+                for value, part in zip(node.inputs, cross(node, arriving), strict=False):
+                    if isinstance(value, Value) and part is not None:
+                        pending[value] = pending[value] + part if value in pending else part
+        return pending
+
+    def backward(self, seeds: Mapping[Value, Array], gradients: Gradients | None = None) -> dict[Value, Array]:
+        """The inputs' gradients of sum(seed * value). Those of the parameters are added to `gradients`."""
+        sums = gradients or Gradients(wanted=False)
+        return self._walk(seeds, lambda node, arriving: as_tuple(node.layer.backward(node.saved, sums, *arriving)))
+
+    def relevance(self, seeds: Mapping[Value, Array], rules: Rules, inspect: bool = False) -> Relevance:
+        """Takes each value's starting relevance [maps, *shape] back to the inputs."""
+        flow = Flow(rules, Inspection() if inspect else None)
+        with np.errstate(all="ignore"):  # the books show any NaN, and the error below names its layer
+            reached = self._walk(seeds, lambda node, arriving: _cross(node, arriving, flow))
+            for value, relevance in reached.items():
+                flow.book(value.name, relevance)
+            ledger = flow.ledger(sum(per_map(seed) for seed in seeds.values()))
+            if not np.isfinite(ledger.total).all():
+                self._blame(seeds, rules)
+        return Relevance(reached, ledger, flow.inspection)
+
+    def _blame(self, seeds: Mapping[Value, Array], rules: Rules) -> None:
+        """Finds the first layer that made a non-finite number. Looking costs time, so it waits until one is known."""
+
+        def check(node: Node, arrays: tuple, what: str) -> tuple:
+            if not all(array is None or to_host(backend_of(array).xp.isfinite(array).all()) for array in arrays):
+                raise NonFiniteError(f"the {what} of the layer {node.layer!r} is not finite")
+            return arrays
+
+        for node in self.nodes:
+            check(node, tuple(output.data for output in node.outputs), "output")
+
+        def cross(node: Node, arriving: tuple) -> tuple:
+            flow = Flow(rules)
+            leaving = _cross(node, check(node, arriving, "starting relevance"), flow)
+            check(node, (*leaving, *flow.entries.values()), "relevance")
+            return leaving
+
+        self._walk(seeds, cross)
+        raise NonFiniteError("the relevance is too large to add up in this precision")
+
+
+def _cross(node: Node, arriving: tuple, flow: Flow) -> tuple:
+    totals = [isinstance(value, Value) and value.needs_only_totals and not flow.inspection for value in node.inputs]
+    own = replace(flow, totals_suffice=any(totals[:1]), entries={})
+    leaving = list(as_tuple(node.layer.relevance(node.saved, own, *arriving)))
+    if flow.inspection:
+        flow.inspection.note_layer(node.layer.name, arriving, tuple(leaving), own.entries)
+    flow.book_all(own.entries)
+    for index, (value, part) in enumerate(zip(node.inputs, leaving, strict=False)):
+        if part is not None and not isinstance(value, Value):
+            flow.book(CONSTANTS, part)
+        elif part is not None and totals[index]:
+            leaving[index] = part.sum(-1, keepdims=True)
+    return tuple(leaving)

@@ -1,0 +1,38 @@
+"""Layers without parameters that join features."""
+
+from itertools import accumulate, pairwise
+
+from minilrp.engine.backend import Array, backend_of
+from minilrp.engine.flow import Flow
+from minilrp.engine.layer import Gradients, Layer
+from minilrp.engine.sums import TermSum
+
+
+class Concatenate(Layer):
+    """y = [x_1; x_2; ...] along the last axis."""
+
+    def forward(self, *parts: Array) -> tuple[Array, list[int]]:
+        return backend_of(parts[0]).xp.concatenate(parts, -1), [0, *accumulate(part.shape[-1] for part in parts)]
+
+    def backward(self, edges: list[int], gradients: Gradients, d_y: Array) -> tuple:
+        return tuple(d_y[..., start:stop] for start, stop in pairwise(edges))
+
+    def relevance(self, edges: list[int], flow: Flow, r_y: Array) -> tuple:
+        return tuple(r_y[..., start:stop] for start, stop in pairwise(edges))
+
+
+class SumDirections(Layer):
+    """y = x_forward + x_backward, for a BiLSTM's x = [x_forward; x_backward]."""
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        half = x.shape[-1] // 2
+        halves = backend_of(x).xp.stack([x[..., :half], x[..., half:]])
+        return halves.sum(0), halves
+
+    def backward(self, halves: Array, gradients: Gradients, d_y: Array) -> Array:
+        return backend_of(d_y).xp.concatenate([d_y, d_y], -1)
+
+    def relevance(self, halves: Array, flow: Flow, r_y: Array) -> Array:
+        summed = TermSum(flow.rule(self).sums, halves)
+        flow.settle(self, summed, r_y)
+        return backend_of(r_y).xp.concatenate([r_y * share for share in summed.shares()], -1)
