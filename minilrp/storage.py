@@ -1,0 +1,86 @@
+"""Files that are whole or absent, and HDF5 files that say what they are."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from minilrp.errors import InputError, MinilrpError
+
+PathLike = str | os.PathLike[str]
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuses, before any work is done, a path that `write_whole` could not write."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"cannot write {path}: it is not a regular file")
+    try:
+        _partial(target).write_bytes(b"")
+        _partial(target).unlink()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_whole(path: PathLike, content: bytes | memoryview) -> None:
+    """A crash or a full disk leaves the file as it was."""
+    check_writable(path)
+    target = Path(path).resolve()
+    partial = _partial(target)
+    try:
+        with partial.open("xb") as file:
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise MinilrpError(f"cannot write {path}: {error.strerror}; any earlier version is untouched") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_hdf5(path: PathLike, kind: str, version: int) -> Iterator[Any]:
+    """The file is built in memory: the HDF5 library does not recover from a failed write."""
+    import h5py
+
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        file.attrs.update(format=f"minilrp {kind}", version=version)
+        yield file
+    write_whole(path, buffer.getbuffer())
+
+
+@contextmanager
+def reading_hdf5(path: PathLike, kind: str, newest: int) -> Iterator[Any]:
+    """Says whether a file that cannot be used is missing, foreign, truncated, damaged or newer."""
+    import h5py
+
+    if not Path(path).is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        if not h5py.is_hdf5(path):
+            cause = "empty or truncated" if Path(path).stat().st_size < 8 else f"not a minilrp {kind}: it is not HDF5"
+            raise InputError(f"{path} is {cause}")
+        with h5py.File(path, "r", locking=False) as file:
+            found = str(file.attrs.get("format", ""))
+            if found != f"minilrp {kind}":
+                other = f"it is a {found}" if found.startswith("minilrp ") else "it is another program's HDF5 file"
+                raise InputError(f"{path} is not a minilrp {kind}: {other}")
+            if (version := int(file.attrs["version"])) > newest:
+                raise InputError(f"{path} is newer than this minilrp (format {version}, not {newest}); upgrade minilrp")
+            yield file
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"cannot read {path}: permission denied") from error
+    except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path} is {'truncated' if 'truncated' in str(error) else 'damaged'} ({error})") from error

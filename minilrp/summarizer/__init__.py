@@ -1,0 +1,1 @@
+"""The summarizer: a composition of layers, its presets, decoding and checkpoints."""

@@ -1,0 +1,56 @@
+"""The checkpoint: one HDF5 file, with nothing pickled.
+
+attributes   format, version, config (JSON), and in a resumable one training (JSON)
+vocabulary   UTF-8 bytes, a word a line
+weights/     a data set for each parameter
+optimizer/   in a resumable one, a data set for each parameter and kind of state
+"""
+
+import json
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minilrp.engine.backend import Array, to_host
+from minilrp.errors import NonFiniteError
+from minilrp.storage import PathLike, reading_hdf5, writing_hdf5
+
+from .config import Config
+
+KIND, VERSION = "checkpoint", 1
+
+
+class Checkpoint(NamedTuple):
+    config: Config
+    words: list[str]
+    weights: dict[str, Array]
+    training: dict[str, Any] | None = None
+    optimizer: dict[str, Array] | None = None
+
+
+def write_checkpoint(path: PathLike, checkpoint: Checkpoint) -> None:
+    with writing_hdf5(path, KIND, VERSION) as file:
+        file.attrs["config"] = json.dumps(asdict(checkpoint.config), default=int)
+        if checkpoint.training is not None:
+            file.attrs["training"] = json.dumps(checkpoint.training, default=lambda number: number.item())
+        text = np.frombuffer("\n".join(checkpoint.words).encode(), np.uint8)
+        file.create_dataset("vocabulary", data=text, fletcher32=True)
+        for name, arrays in (("weights", checkpoint.weights), ("optimizer", checkpoint.optimizer or {})):
+            group = file.create_group(name)
+            for key, array in arrays.items():
+                values = to_host(array)
+                if not np.isfinite(values).all():
+                    raise NonFiniteError(f"{name}/{key} is not finite, so {path} was left as it was")
+                group.create_dataset(key, data=values, chunks=values.shape, fletcher32=True)
+
+
+def read_checkpoint(path: PathLike, with_optimizer: bool = False) -> Checkpoint:
+    with reading_hdf5(path, KIND, VERSION) as file:
+        return Checkpoint(
+            Config.from_dict(json.loads(file.attrs["config"])),
+            file["vocabulary"][()].tobytes().decode().split("\n"),
+            {key: array[()] for key, array in file["weights"].items()},
+            json.loads(file.attrs["training"]) if "training" in file.attrs else None,
+            {key: array[()] for key, array in file["optimizer"].items()} if with_optimizer else None,
+        )

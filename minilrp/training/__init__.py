@@ -1,0 +1,1 @@
+"""Training: optimizers, the loop, several processes."""

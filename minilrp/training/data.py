@@ -1,0 +1,63 @@
+"""What a run trains and validates on, and in which order."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minilrp.summarizer.config import Config
+from minilrp.text.corpus import Corpus, prepare
+from minilrp.text.hub import DATASETS, fetch
+from minilrp.text.planted import generate
+from minilrp.text.vocabulary import END, Vocabulary
+
+from .step import Pair
+
+_GENERATED = 20_000
+_MOST_HELD_OUT, _HELD_OUT_ONE_IN = 500, 20
+_MOST_VALIDATED = 1000
+_BATCHES_A_BUCKET = 32
+
+
+class Subset(NamedTuple):
+    corpus: Corpus
+    indices: np.ndarray
+
+    def pairs(self, indices: Sequence[int] | np.ndarray) -> list[Pair]:
+        """A summary ends in </s> unless it was cut."""
+        pairs = ((*self.corpus[i], self.corpus.summary_lengths[i]) for i in indices)
+        return [
+            (source, np.append(words, np.int32(END)) if len(words) == full else words) for source, words, full in pairs
+        ]
+
+    def batches(self, size: int, seed: int, epoch: int) -> list[np.ndarray]:
+        """One epoch's batches, each of like lengths. They follow from the arguments alone, so a run can resume."""
+        rng, batches = np.random.default_rng([seed, epoch]), []
+        shuffled = rng.permutation(self.indices)
+        for start in range(0, len(shuffled), size * _BATCHES_A_BUCKET):
+            bucket = shuffled[start : start + size * _BATCHES_A_BUCKET]
+            bucket = bucket[np.lexsort((self.corpus.summary_lengths[bucket], self.corpus.source_lengths[bucket] // 32))]
+            batches += np.split(bucket, range(size, len(bucket), size))
+        return [batches[i] for i in rng.permutation(len(batches))]
+
+
+def load_data(
+    data: Any, validation: Any, vocabulary: Vocabulary | int, config: Config, **options: Any
+) -> tuple[Subset, Subset]:
+    """The training and validation sets. Without `validation`, a fixed sample of the data is held out."""
+    if data is None:
+        data = generate(_GENERATED, seed=0)
+    elif isinstance(data, str) and data in DATASETS:
+        splits = fetch(data)
+        data, validation = splits["train"], validation or splits["validation"]
+    options |= {"max_source": config.max_source, "max_summary": config.max_summary}
+    corpus = prepare(data, vocabulary=vocabulary, **options)
+    if validation is None:
+        order, held = _fixed_shuffle(corpus), min(_MOST_HELD_OUT, len(corpus) // _HELD_OUT_ONE_IN)
+        return Subset(corpus, order[held:]), Subset(corpus, order[:held])
+    other = prepare(validation, vocabulary=corpus.vocabulary, **options)
+    return Subset(corpus, np.arange(len(corpus))), Subset(other, _fixed_shuffle(other)[:_MOST_VALIDATED])
+
+
+def _fixed_shuffle(corpus: Corpus) -> np.ndarray:
+    return np.random.default_rng(0).permutation(len(corpus))
