@@ -13,6 +13,7 @@ _NOT_NAMES = """
     if when while as after before since although though because with without in on at by for from to of under
     last next now then meanwhile former even like is was are were will
 """
+_ALWAYS_CAPITALS = frozenset({"i", "u.s.", "u.k.", "u.n."})
 _BEFORE_CAPITAL = frozenset("\"':") | {"--", ")"}
 
 
@@ -31,25 +32,28 @@ def restore_case(words: Sequence[str], places: Sequence[int | None], article: st
         if not is_opening:
             inside[word].append(spelling)
 
+    def follows_article(index: int) -> bool:
+        return index > 0 and places[index - 1] == (places[index] or 0) - 1
+
     def spell(index: int, place: int) -> str:
         word, spelling = words[index], spellings[place]
-        same_context = index > 0 and places[index - 1] == place - 1
-        if same_context or not opens[place]:
+        if follows_article(index) or not opens[place]:
             return spelling
         if word in inside:
             return inside[word][0]
         has_inner_capital = spelling[1:] != word[1:]
         follower = "".join(spellings[place + 1 : place + 2])
-        begins_name = follower.istitle() and follower != "I" and word not in _NOT_NAMES.split()
+        begins_name = follower[:1].isupper() and follower != "I" and word not in _NOT_NAMES.split()
         return spelling if has_inner_capital or begins_name else word
 
     cased = []
     for index, (word, place, starts) in enumerate(zip(words, places, _sentence_starts(words), strict=True)):
         spelling = word if place is None else spell(index, place)
-        is_initials = place is None and word.endswith(".") and word.count(".") > 1 and word.startswith("u.")
-        if is_initials:
+        # As in: "Stop!" she said.
+        goes_on = follows_article(index) and follows_article(index - 1) and words[index - 2] in ("!", "?")
+        if word in _ALWAYS_CAPITALS:
             spelling = word.upper()
-        elif (starts and spelling == word) or word == "i":
+        elif starts and spelling == word and not goes_on:
             spelling = word[:1].upper() + word[1:]
         cased.append(spelling if tokenize(spelling) == [word] else word)
     return cased

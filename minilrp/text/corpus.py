@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from minilrp.errors import InputError
 from minilrp.text.cache import cached_folder, digest_of_files
 from minilrp.text.limits import MAX_SOURCE_TOKENS, MAX_SUMMARY_TOKENS
-from minilrp.text.readers import Example, read
+from minilrp.text.readers import Example, Reader, read
 from minilrp.text.sentences import tokenize_summary
 from minilrp.text.tokenizer import tokenize
 from minilrp.text.vocabulary import Vocabulary
@@ -67,8 +67,13 @@ def prepare(
         raise InputError(f"the source length must be from 1 to {MAX_SOURCE_TOKENS:,} tokens, not {max_source:,}")
     if not 1 <= max_summary <= MAX_SUMMARY_TOKENS:
         raise InputError(f"the summary length must be from 1 to {MAX_SUMMARY_TOKENS:,} tokens, not {max_summary:,}")
-    items: list[Any] = [source] if isinstance(source, str | PathLike) else list(source)
-    readers = [read(item, **read_options) for item in items if isinstance(item, str | PathLike)]
+    if not isinstance(vocabulary, Vocabulary):
+        Vocabulary.from_counts({}, vocabulary)  # refuses a bad size before the work
+    items: list[Any] = [source] if isinstance(source, str | PathLike | Reader) else list(source)
+    is_given_paths = all(isinstance(item, str | PathLike) for item in items)
+    readers = [read(item, **read_options) for item in items] if is_given_paths else []
+    if isinstance(source, Reader):
+        readers = [source]
     name = ", ".join(reader.name for reader in readers) or "the corpus"
 
     def build(folder: Path) -> None:
@@ -78,7 +83,7 @@ def prepare(
             raise InputError(f"{name}: no record has both an article and a summary to train on")
         builder.finish(vocabulary, skipped_by_readers=sum(reader.skipped for reader in readers))
 
-    if not readers or not all(reader.files for reader in readers):  # examples in memory, or a pipe
+    if not (is_given_paths and readers and all(reader.files for reader in readers)):  # examples, or a pipe
         with tempfile.TemporaryDirectory() as folder:
             build(Path(folder))
             return Corpus(Path(folder), mapped=False)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from minilrp.text.casing import gap_before, restore_case
+from minilrp.text.limits import MAX_SOURCE_TOKENS
 from minilrp.text.sentences import is_sentence_end
 from minilrp.text.tokenizer import Tokens, tokenize, tokenize_with_offsets
 
@@ -14,6 +15,7 @@ _LEANS_LEFT = frozenset(".,;:)]}%") | {"...", "n't", "'s", "'m", "'d", "'ll", "'
 _LEANS_RIGHT = frozenset("([{$£€¥#")
 _CONTRACTIONS = {("gon", "na"), ("wan", "na"), ("got", "ta")}
 _CONTEXT = 4  # neighbours compared on each side
+_MAX_OCCURRENCES = 100  # compared for each word, which bounds the work on a long or repetitive article
 
 
 class Written(NamedTuple):
@@ -25,7 +27,7 @@ class Written(NamedTuple):
 
 def detokenize(words: Sequence[str], article: str) -> Written:
     """Write `words` with the article's capitals and with normal spacing."""
-    tokens = tokenize_with_offsets(article)
+    tokens = tokenize_with_offsets(article, MAX_SOURCE_TOKENS)
     places = _align(words, tokens.words)
     spellings = restore_case(words, places, article, tokens)
     leans = _leaning_left(words, places, article, tokens)
@@ -59,7 +61,7 @@ def _align(words: Sequence[str], source: Sequence[str]) -> list[int | None]:
         return count
 
     return [
-        max(occurrences[word], key=lambda place: matching_neighbours(index, place), default=None)
+        max(occurrences[word][:_MAX_OCCURRENCES], key=lambda place: matching_neighbours(index, place), default=None)
         for index, word in enumerate(words)
     ]
 
@@ -92,6 +94,8 @@ def _leaning_left(words: Sequence[str], places: Sequence[int | None], article: s
                 opens = word not in open_quotes and not is_possessive and index + 1 < len(words)
             (open_quotes.add if opens else open_quotes.discard)(word)
             leans_left, leans_right = not opens, opens
+        elif word == "...":
+            leans_left, leans_right = left is not False, False
         elif word in _JOINERS:
             leans_left = leans_right = left is not False and right is not False
         else:

@@ -38,9 +38,12 @@ def fold(chunk: str) -> tuple[str, list[tuple[int, int]]]:
 
     folded, origins = [], []
     for cluster, start, end in clusters:
-        for character in unicodedata.normalize("NFC", cluster):
-            folded.append(character)
-            origins.append((start, end))
+        composed = unicodedata.normalize("NFC", cluster)
+        folded.append(composed)
+        if composed == cluster and end > start + 1:  # a mark that did not compose can begin a token of its own
+            origins += [(start, start + 1)] + [(start + 1, end)] * (len(composed) - 1)
+        else:
+            origins += [(start, end)] * len(composed)
     return "".join(folded), origins
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from minilrp.errors import InputError
+from minilrp.text.readers.sources import first_line
 
 
 class Dataset(NamedTuple):
@@ -36,8 +37,7 @@ def fetch(name: str) -> dict[str, list[Path]]:
         }
     # The library lets the errors of its HTTP clients through, and which client it uses changes between versions.
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
             f"cannot fetch {repository} from the Hugging Face Hub. Check the connection, "
-            f"or copy its Parquet files here and give their path ({cause})"
+            f"or copy its Parquet files here and give their path ({first_line(error)})"
         ) from error

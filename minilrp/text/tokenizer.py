@@ -75,11 +75,13 @@ def tokenize(text: str, limit: int | None = None) -> list[str]:
     return list(islice(chain.from_iterable(map(_known_chunks.__getitem__, text.split())), limit))
 
 
-def tokenize_with_offsets(text: str) -> Tokens:
+def tokenize_with_offsets(text: str, limit: int | None = None) -> Tokens:
     """The same tokens as `tokenize` gives, with their places in `text`."""
     tokens = Tokens([], [])
     for chunk in _CHUNK.finditer(text):
         for word, start, end in _split_chunk(chunk[0]):
+            if len(tokens.words) == limit:
+                return tokens
             tokens.words.append(word)
             tokens.spans.append((chunk.start() + start, chunk.start() + end))
     return tokens

@@ -86,6 +86,8 @@ def _format_from_text(top: list[str], columns: Columns) -> str:
     if _JSON_START.match("".join(top)):
         return "json"
     header = find_header(top, columns)
-    roles = columns.roles(header.names) if header else set()
-    is_table = "article" in roles and (len(roles) > 1 or (header is not None and header.delimiter == "\t"))
+    if header is None:
+        return "text"
+    roles = columns.roles(header.names)
+    is_table = "article" in roles and (len(roles) > 1 or (header.delimiter == "\t" and header.filled > 1))
     return "csv" if is_table or columns.article is not None else "text"

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import zip_longest
 from pathlib import Path
 
 from minilrp.errors import InputError
@@ -28,19 +27,26 @@ def find_target(path: Path) -> Path | None:
 
 
 def read_pairs(source: Source) -> Iterator[Record]:
-    target_path = find_target(source.path) if source.path else None
-    if target_path is None:
-        for number, article in source.lines():
-            if article.strip():
-                yield Record(source.at(number), article, number=number)
-        return
+    summaries: Iterator[tuple[int, str]] = iter(())
+    if source.path and (target_path := find_target(source.path)):
+        target = replace(source, path=target_path)
+        # Checked first, because a user who stops after a few examples would never learn of it.
+        (source_filled, source_lines), (target_filled, target_lines) = _extent(source), _extent(target)
+        if source_filled > target_lines or target_filled > source_lines:
+            raise InputError(
+                f"{source} and {target} are not aligned: they have {source_filled:,} and {target_filled:,} lines"
+            )
+        summaries = target.lines()
+    for number, article in source.lines():
+        _, summary = next(summaries, (number, ""))
+        if article.strip() or summary.strip():
+            yield Record(source.at(number), article, summary, number=number)
 
-    target = replace(source, path=target_path)
-    for left, right in zip_longest(source.lines(), target.lines()):
-        if left and right:
-            if left[1].strip() or right[1].strip():
-                yield Record(source.at(left[0]), left[1], right[1], number=left[0])
-            continue
-        longer, shorter, (number, text) = (source, target, left) if left else (target, source, right)
-        if text.strip():
-            raise InputError(f"{longer.at(number)}: {shorter} has no such line, so the two files are not aligned")
+
+def _extent(source: Source) -> tuple[int, int]:
+    """The numbers of the last line that has text, and of the very last."""
+    filled = number = 0
+    for number, line in source.lines():
+        if line.strip():
+            filled = number
+    return filled, number

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from minilrp.errors import InputError
 from minilrp.text.readers.columns import Columns
 from minilrp.text.readers.example import Record
-from minilrp.text.readers.sources import Source
+from minilrp.text.readers.sources import Source, first_line
 
 
 def read_parquet(source: Source, columns: Columns) -> Iterator[Record]:
@@ -21,4 +21,4 @@ def read_parquet(source: Source, columns: Columns) -> Iterator[Record]:
             for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
                 yield layout.record([row.get(name) for name in names], f"{source}, row {number}")
         except (pyarrow.ArrowException, UnicodeError) as error:
-            raise InputError(f"{source}: not a readable Parquet file ({str(error).splitlines()[0]})") from error
+            raise InputError(f"{source}: not a readable Parquet file ({first_line(error)})") from error

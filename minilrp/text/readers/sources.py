@@ -36,6 +36,11 @@ def too_large(place: str) -> InputError:
     return InputError(f"{place}: the record is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB")
 
 
+def first_line(error: Exception) -> str:
+    """A library's error, short enough to quote in a one-line message."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 def uncompressed(path: Path) -> Path:
     """The name that a file would have without compression."""
     return path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path
@@ -66,25 +71,27 @@ class Source:
                 decompress = DECOMPRESSORS.get(self.path.suffix.lower())
                 yield stack.enter_context(decompress(file)) if decompress else file
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-            cause = getattr(error, "strerror", None) or f"the file is damaged or cut short ({error})"
+            cause = getattr(error, "strerror", None) or f"the file is damaged or cut short ({first_line(error)})"
             raise InputError(f"{self}: {cause}") from error
 
     def pieces(self) -> Iterator[str]:
         """The text line by line, each ending in "\\n". A line past the record limit comes in several pieces."""
         with self.open() as file:
-            buffered = file if hasattr(file, "peek") else io.BufferedReader(file)
-            is_marked_utf16 = buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            is_marked_utf16 = hasattr(file, "peek") and file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
             encoding = self.encoding or ("utf-16" if is_marked_utf16 else "utf-8")
             try:
                 # Bad bytes are let through as surrogates, so that their line is known.
-                text = io.TextIOWrapper(buffered, encoding, errors="surrogateescape")
+                text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
             except LookupError as error:
                 raise InputError(f"{encoding!r} is not a known text encoding") from error
             line = 1
             try:
                 while piece := text.readline(MAX_RECORD_BYTES + 2):
                     if "\0" in piece:
-                        raise UnicodeError
+                        raise InputError(
+                            f"{self.at(line)}: a NUL character, so the file is binary, damaged, "
+                            "or UTF-16 without a byte order mark (then give --encoding utf-16-le)"
+                        )
                     if not piece.isascii():
                         piece.encode()
                         piece = piece.removeprefix("\ufeff")  # joined files have byte order marks on later lines too

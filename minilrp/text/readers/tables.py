@@ -16,7 +16,7 @@ HEADER_LINES = 20
 _MAX_HEADER_LENGTH = 20_000
 _DELIMITERS = ",\t;|"
 # A cell such as `"Run," she said`, which no CSV writer makes: its file has no quoting, as TSV often has not.
-_BARE_QUOTE = re.compile(r'(?:^|\t)"(?:[^"\t]|"")*+"[^\t\n]')
+_BARE_QUOTE = re.compile(r'(?:(?:"(?:[^"]|"")*+"|[^"\t][^\t]*+)?\t)*+"(?:[^"\t]|"")*+" *[^ \t\n]')
 
 
 class Header(NamedTuple):
@@ -24,9 +24,13 @@ class Header(NamedTuple):
     delimiter: str
     names: list[str]
 
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.names))
+
 
 def find_header(lines: Sequence[str], columns: Columns, delimiter: str = ",") -> Header | None:
-    """The line and delimiter that give the most known column names, or else the most columns."""
+    """The line and delimiter that give the most known column names, or else the first that gives several columns."""
     headers = []
     for number, line in enumerate(lines, 1):
         if len(line) > _MAX_HEADER_LENGTH:
@@ -38,9 +42,13 @@ def find_header(lines: Sequence[str], columns: Columns, delimiter: str = ",") ->
         if line.count('"') % 2:  # the next lines are inside a cell
             break
     if known := [header for header in headers if "article" in columns.roles(header.names)]:
-        return max(known, key=lambda header: len(columns.roles(header.names)))
+        best = max(known, key=lambda header: len(columns.roles(header.names)))
+        # One known name below a row as full may be a value, such as "text" in a column of types.
+        rivals = [header for header in headers if header.line < best.line and header.filled >= max(best.filled, 2)]
+        is_sure = len(columns.roles(best.names)) > 1 or columns.article is not None
+        return best if is_sure else next((header for header in rivals if header.delimiter == best.delimiter), best)
     short = [header for header in headers if max(map(len, header.names)) < 40]
-    return max(short or headers, key=lambda header: (sum(map(bool, header.names)) > 1, -header.line), default=None)
+    return max(short or headers, key=lambda header: (header.filled > 1, -header.line), default=None)
 
 
 def read_table(source: Source, pieces: Iterator[str], columns: Columns, delimiter: str = ",") -> Iterator[Record]:
@@ -70,7 +78,7 @@ def read_table(source: Source, pieces: Iterator[str], columns: Columns, delimite
 
 def _cells(line: str, later: Iterator[tuple[int, str]], delimiter: str, place: str) -> list[str]:
     """The row that starts with `line`, and goes on in the `later` lines if a quote is open."""
-    if delimiter == "\t" and _BARE_QUOTE.search(line):
+    if delimiter == "\t" and _BARE_QUOTE.match(line):
         return line.removesuffix("\n").split("\t")
 
     def row_lines() -> Iterator[str]:
