@@ -90,25 +90,28 @@ class Tape:
                 self._blame(seeds, rules)
         return Relevance(reached, ledger, flow.inspection)
 
-    def _blame(self, seeds: Mapping[Value, Array], rules: Rules) -> None:
-        """Finds the first layer that made a non-finite number. Looking costs time, so it waits until one is known."""
-
-        def check(node: Node, arrays: tuple, what: str) -> tuple:
-            if not all(array is None or to_host(backend_of(array).xp.isfinite(array).all()) for array in arrays):
-                raise NonFiniteError(f"the {what} of the layer {node.layer!r} is not finite")
-            return arrays
-
+    def check_outputs(self) -> None:
+        """Names the first layer whose output is not finite."""
         for node in self.nodes:
-            check(node, tuple(output.data for output in node.outputs), "output")
+            _check(node, tuple(output.data for output in node.outputs), "output")
+
+    def _blame(self, seeds: Mapping[Value, Array], rules: Rules) -> None:
+        """Finds the layer that made a non-finite number. Looking costs time, so it waits until one is known."""
 
         def cross(node: Node, arriving: tuple) -> tuple:
             flow = Flow(rules)
-            leaving = _cross(node, check(node, arriving, "starting relevance"), flow)
-            check(node, (*leaving, *flow.entries.values()), "relevance")
+            leaving = _cross(node, arriving, flow)
+            _check(node, (*leaving, *flow.entries.values()), "relevance")
             return leaving
 
+        self.check_outputs()
         self._walk(seeds, cross)
         raise NonFiniteError("the relevance is too large to add up in this precision")
+
+
+def _check(node: Node, arrays: tuple, what: str) -> None:
+    if not all(array is None or to_host(backend_of(array).xp.isfinite(array).all()) for array in arrays):
+        raise NonFiniteError(f"the {what} of the layer {node.layer!r} is not finite")
 
 
 def _cross(node: Node, arriving: tuple, flow: Flow) -> tuple:

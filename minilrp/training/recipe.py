@@ -45,5 +45,5 @@ RECIPES = {
     "paper": Recipe(epochs=60),
     "pointer": Recipe(epochs=13),
     "small": Recipe("adam", 0.004, half_life=4000, weight_decay=0.03, batch_size=32, epochs=8),
-    "tiny": Recipe("adam", 0.01, half_life=1500, weight_decay=0.03, batch_size=32, steps=4000),
+    "tiny": Recipe("adam", 0.01, half_life=1500, weight_decay=0.03, batch_size=32, steps=2000),
 }

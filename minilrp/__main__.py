@@ -1,0 +1,5 @@
+import sys
+
+from minilrp.cli.main import main
+
+sys.exit(main())

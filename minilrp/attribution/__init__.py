@@ -1,0 +1,1 @@
+"""Explanations: `explain` and its methods."""

@@ -1,0 +1,50 @@
+"""What a method is asked, and what it answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minilrp.engine.backend import to_host
+from minilrp.engine.ledger import Ledger
+from minilrp.engine.tape import Tape
+from minilrp.summarizer.batch import Ids, make_batch
+from minilrp.summarizer.model import Summarizer
+
+
+class Case:
+    """The model's own forward pass over one article and its summary."""
+
+    def __init__(self, model: Summarizer, source: Ids, summary: Ids, softmax: bool = False) -> None:
+        """Without `softmax`, a model that has no pointer computes only each word's own logit."""
+        self.model, self.source, self.summary, self.tape = model, source, summary, Tape()
+        self.batch = make_batch([source], [summary], model.config, model.ops)
+        if not (softmax or model.config.pointer):
+            self.batch = self.batch._replace(rows=self.batch.rows[:0])
+        with np.errstate(all="ignore"):  # the finished map is checked
+            self.run = model.network.run(self.tape, self.batch)
+
+    @property
+    def attention(self) -> np.ndarray:
+        return to_host(self.run.attention.data)[0, :, : len(self.source)].copy()
+
+    @property
+    def copied(self) -> np.ndarray | None:
+        return 1 - to_host(self.tape.saved(self.run.log_p).generated)[0] if self.model.config.pointer else None
+
+
+class Maps(NamedTuple):
+    relevance: np.ndarray  # [summary words, source tokens]
+    ledger: Ledger | None = None
+
+
+class Method:
+    name: str
+    needs_softmax: bool = False
+    tells_words_apart: bool = True  # whether another word in the same place would get another map
+
+    def prepare(self, model: Summarizer) -> Summarizer:
+        """The form of the model that this method works on. It computes the same function."""
+        return model
+
+    def __call__(self, case: Case) -> Maps:
+        raise NotImplementedError

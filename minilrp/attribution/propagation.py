@@ -1,0 +1,68 @@
+"""Layer-wise relevance propagation through the summarizer."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from minilrp.engine.backend import Array, to_host
+from minilrp.engine.layer import Layer
+from minilrp.engine.ledger import Ledger
+from minilrp.engine.rules import Rule, Rules
+from minilrp.engine.tape import Relevance, Value
+from minilrp.summarizer.model import Summarizer
+from minilrp.summarizer.network import SOURCE_WORDS
+
+from .method import Case, Maps, Method
+
+PADDING = "padding"
+_MOST_MAPS_AT_ONCE = 64
+_MOST_BYTES_AN_ARRAY = 1 << 29
+
+
+@dataclass(frozen=True)
+class Propagation(Method):
+    """Each word's map starts from its logit or, with a pointer, from its shares of p(word)."""
+
+    rules: Rules = Rule()
+    dtype: Any = None  # by default, the model's
+    name: str = "custom"
+
+    def prepare(self, model: Summarizer) -> Summarizer:
+        return model.to(dtype=self.dtype)
+
+    def with_attention_cut(self) -> Self:
+        """The paper's experiment: the relevance of attention's context goes no further."""
+        rules = {Layer: self.rules} if isinstance(self.rules, Rule) else self.rules
+        cut: dict[str | type, Rule] = {key: replace(rule, cut=True) for key, rule in rules.items()}
+        return replace(self, rules=cut, name=f"{self.name}, attention cut")
+
+    def starts(self, case: Case) -> dict[Value, Array]:
+        """Values [1, words, ...] and the relevance with which each word starts there."""
+        run = case.run
+        return (
+            {run.log_p: case.tape.saved(run.log_p).start} if case.model.config.pointer else {run.logit: run.logit.data}
+        )
+
+    def walk(self, case: Case, words: slice = slice(None), inspect: bool = False) -> Relevance:
+        """One map for each of the words, all in one walk."""
+        own_step = case.model.ops.xp.eye(len(case.summary), dtype=case.model.dtype)[words, None]
+        seeds = {
+            value: own_step.reshape(*own_step.shape, *[1] * (start.ndim - 2)) * start
+            for value, start in self.starts(case).items()
+        }
+        return case.tape.relevance(seeds, self.rules, inspect)
+
+    def __call__(self, case: Case) -> Maps:
+        words, tokens = len(case.summary), len(case.source)
+        a_map = case.batch.source.size * 2 * case.model.config.hidden * case.model.dtype.itemsize
+        chunks = -(-words // max(1, min(_MOST_MAPS_AT_ONCE, _MOST_BYTES_AN_ARRAY // a_map)))
+        walks = [self.walk(case, slice(words * n // chunks, words * (n + 1) // chunks)) for n in range(chunks)]
+        relevance = np.concatenate([to_host(walk.inputs[case.run.source])[:, 0] for walk in walks])
+        ledger = Ledger.combined(lambda parts: np.concatenate(parts)[:, 0], [walk.ledger for walk in walks])
+        if case.model.config.pad_with_unknown:
+            parts = {SOURCE_WORDS: relevance[:, :tokens], PADDING: relevance[:, tokens:]}
+            ledger = replace(
+                ledger, entries=ledger.entries | {name: part.sum(1, float) for name, part in parts.items()}
+            )
+        return Maps(relevance[:, :tokens], ledger)

@@ -1,0 +1,65 @@
+"""`minilrp COMMAND`. Exit codes: 0 done, 1 failed, 2 bad input, 128 + n stopped by signal n."""
+
+import argparse
+import importlib
+import io
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from minilrp.errors import InputError, MinilrpError
+
+COMMANDS = {
+    "train": "train a summarizer",
+    "summarize": "summarize an article or a corpus",
+    "explain": "show which words made the model write each word of the summary",
+    "validate": "test by deleting words whether the explanations are true",
+    "evaluate": "score the model's summaries with ROUGE, beside the lead-3 baseline",
+    "study": "ask the paper's questions of a model",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    parser = argparse.ArgumentParser(
+        prog="minilrp", description="Explain a neural summarizer, and test the explanation."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        if name in arguments[:1]:  # only the chosen command's libraries are loaded
+            module = importlib.import_module(f"minilrp.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return _run(parser.parse_args(arguments))
+
+
+def _run(options: argparse.Namespace) -> int:
+    from minilrp.training.team import Team, join
+
+    from .console import log_to_console, say
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console may lack an article's characters
+    team = Team()
+    try:
+        team = join()
+        log_to_console(logging.INFO if team.leads else logging.ERROR)
+        options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        team.fail()
+    except (MinilrpError, OSError, MemoryError) as error:
+        say(f"minilrp{f' (rank {team.rank})' if team.size > 1 else ''}: {str(error) or 'out of memory'}")
+        team.fail()
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt as stop:
+        if team.leads:
+            say(str(stop) or "Stopped.")
+        if not hasattr(stop, "number"):  # training stops on all ranks together
+            team.fail()
+        return 128 + getattr(stop, "number", signal.SIGINT)
+    return 0

@@ -1,0 +1,86 @@
+"""Options that several commands share."""
+
+import argparse
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from minilrp.engine.backend import DEVICES
+from minilrp.errors import InputError
+from minilrp.summarizer.model import Summarizer, load
+from minilrp.text.hub import DATASETS, fetch
+from minilrp.text.readers import FORMATS, Example, read
+from minilrp.training.team import join
+
+from .console import say
+
+Parser, Options = argparse.ArgumentParser, argparse.Namespace
+SWITCH = argparse.BooleanOptionalAction
+ARTICLES_AT_ONCE = 32
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def add_device(parser: Parser) -> None:
+    parser.add_argument("--device", choices=DEVICES, default="auto", help="default: a GPU if there is one")
+
+
+def add_reading(parser: Parser) -> None:
+    group = parser.add_argument_group("reading files")
+    group.add_argument("--format", choices=FORMATS, help="default: by the file's name")
+    group.add_argument("--encoding", help="default: UTF-8, or what a byte order mark says")
+    for column in ("article", "summary", "id"):
+        group.add_argument(f"--{column}-column", metavar="NAME")
+
+
+def reading(options: Options) -> dict[str, Any]:
+    return _picked(options, "format", "encoding", "article_column", "summary_column", "id_column")
+
+
+def add_model_and_input(parser: Parser, name: str = "INPUT", optional: bool = False, limit: int | None = None) -> None:
+    what = "an article or a corpus: a file, a folder, - for standard input, or cnn_dailymail for its test set"
+    parser.add_argument(
+        "input", metavar=name, nargs="?" if optional else None, help=what + "; default: a sample" * optional
+    )
+    parser.add_argument("--model", metavar="FILE", help="a checkpoint; default: the bundled model")
+    parser.add_argument("--limit", type=count, default=limit, metavar="N", help="take only the first N articles")
+    parser.add_argument(
+        "--max-source", type=int, metavar="N", help="tokens of an article to read; default: the model's"
+    )
+    parser.add_argument("--json", action="store_true", help="write JSON Lines to standard output")
+    add_device(parser)
+    group = parser.add_argument_group("decoding (defaults come from the checkpoint)")
+    group.add_argument("--beam", type=int, metavar="N", help="1 is greedy")
+    group.add_argument("--min-words", type=int, metavar="N")
+    group.add_argument("--max-words", type=int, metavar="N")
+    group.add_argument("--block-trigrams", action=SWITCH, help="never repeat three words in a row")
+    add_reading(parser)
+
+
+def writing(options: Options) -> dict[str, Any]:
+    """The keywords that `summarize`, `explain` and `validate` share."""
+    return _picked(options, "max_source", "beam", "min_words", "max_words", "block_trigrams")
+
+
+def open_model(options: Options) -> Summarizer:
+    return load(options.model, join().device(options.device))
+
+
+def examples(options: Options) -> Iterator[Example]:
+    from minilrp.text.sample import SAMPLE
+
+    if options.input == "-" and join().size > 1:
+        raise InputError("standard input reaches only one of the processes; name a file")
+    sources = fetch(options.input)["test"] if options.input in DATASETS else [options.input or SAMPLE]
+    readers = [read(source, **reading(options)) for source in sources]
+    yield from islice((example for reader in readers for example in reader), options.limit)
+    if (skipped := sum(reader.skipped for reader in readers)) and join().leads:
+        say(f"Skipped {skipped:,} empty article{'s' * (skipped > 1)}.")
+
+
+def _picked(options: Options, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}

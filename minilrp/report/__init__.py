@@ -1,0 +1,1 @@
+"""Views of results: the page, the terminal, figures. They draw results and compute none."""
