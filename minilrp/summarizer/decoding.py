@@ -1,6 +1,7 @@
 """Batched beam search. Greedy decoding is a beam of one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -23,67 +24,91 @@ _ROWS_TOGETHER = 64
 
 
 class Search:
+    """Calling it gives a summary of each source, without </s>."""
+
     def __init__(self, network: Network, config: Config, decoding: Decoding) -> None:
-        self.network, self.config, self.decoding = network, config, decoding
-        self.ops = backend_of(network.mix.weight)
+        self.network, self.config, self.decoding, self.ops = network, config, decoding, backend_of(network.mix.weight)
         self.mix, self.switch = network.mix.packed(), network.switch and network.switch.packed()
         self.output = Dense("output", network.output.weight, network.output.bias).packed()
 
     def __call__(self, sources: Sequence[Ids]) -> list[Ids]:
+        return self._in_groups(self._search, sources)
+
+    def next_words(self, sources: Sequence[Ids], earlier: Ids) -> list[int]:
+        """For each source, the likeliest word that the search would allow after the words `earlier`."""
+        fed = self.ops.xp.asarray(np.append(START, earlier).astype(np.int32))
+
+        def follow(group: list[Ids]) -> list[int]:
+            writer, rows = _Writer(self, group, 1), self.ops.xp.arange(len(group))
+            history = self.ops.xp.tile(fed, (len(group), 1))
+            for step in range(len(fed)):
+                writer.feed(history[:, step], rows)
+            return self.ops.to_host(writer.candidates(history[:, 1:], 1)[0])[:, 0].tolist()
+
+        return self._in_groups(follow, sources)
+
+    def _in_groups(self, work: Callable[[list[Ids]], list], sources: Sequence[Ids]) -> list:
         ops, lengths = self.ops, [len(source) for source in sources]
         if self.network.output.weight.nbytes > _CACHED_BYTES:
             order = groups(lengths, ops, max(ops.GROUP, _ROWS_TOGETHER // self.decoding.beam), lanes=1)
-            results = [self._search([sources[i] for i in group]) for group in order]
+            results = [work([sources[i] for i in group]) for group in order]
         else:
             order = groups(lengths, ops)
-            results = ops.spread(lambda group: self._search([sources[i] for i in group]), order)
-        found = {
-            i: ids for group, result in zip(order, results, strict=True) for i, ids in zip(group, result, strict=True)
-        }
+            results = ops.spread(lambda group: work([sources[i] for i in group]), order)
+        found = dict(zip(chain(*order), chain(*results), strict=True))
         return [found[i] for i in range(len(sources))]
 
     def _search(self, sources: list[Ids]) -> list[Ids]:
-        network, decoding, ops, xp = self.network, self.decoding, self.ops, self.ops.xp
-        articles, width, most, vocabulary = len(sources), decoding.beam, decoding.max_words, len(network.output.weight)
-        source, mask, blank = pad_sources(sources, self.config, ops)
-        tape = Tape()
-        embedded = network.embed(tape, tape.input(source), blank)
-        memory, h, c = (value.data for value in network.encode(tape, embedded, mask))
-        del tape
-        write = network.decoder.writer(memory, h.repeat(width, 0), c.repeat(width, 0), mask)
-
-        rows, dtype = articles * width, h.dtype
-        beams = _new_beams(articles, width, most, h)
-        history, history_next = (xp.zeros((articles, width, most), np.int32) for _ in range(2))
-        logits = ops.empty((rows, max(vocabulary, *(int(ids.max()) + 1 for ids in sources))), dtype)
-        banned, generate = xp.asarray(np.array([PAD, START, END], np.int32)), xp.ones(rows, dtype)
-        word = xp.full(rows, START, np.int32)
+        ops, articles, width, most = self.ops, len(sources), self.decoding.beam, self.decoding.max_words
+        writer, beams = _Writer(self, sources, width), _new_beams(articles, width, most, self.network.mix.weight)
+        history, history_next = (ops.xp.zeros((articles, width, most), np.int32) for _ in range(2))
+        word = ops.xp.full(articles * width, START, np.int32)
         for step in range(most):
-            x = network.embedding.forward(word)[0]
-            features, attention = write(x, beams.parents.ravel())
-            self.output(self.mix(features), logits[:, :vocabulary])
-            if self.switch:
-                generate = sigmoid(self.switch(xp.concatenate([features, x], -1))[:, 0])
-            words, log_p = ops.best_words(
-                logits,
-                vocabulary,
-                generate,
-                attention if self.switch else attention[:, :0],
-                source,
-                banned if step < decoding.min_words else banned[:2],
-                history.reshape(rows, most)[:, : step * decoding.block_trigrams],
-                width + 1,  # one of them may be the end
-            )
-            shape = articles, width, width + 1
-            ops.advance_beams(words.reshape(shape), log_p.reshape(shape), beams, history, history_next, step, END)
+            writer.feed(word, beams.parents.ravel())
+            found = writer.candidates(history.reshape(-1, most)[:, :step], width + 1)  # one of them may be the end
+            words, log_p = (array.reshape(articles, width, -1) for array in found)
+            ops.advance_beams(words, log_p, beams, history, history_next, step, END)
             history, history_next = history_next, history
             word = history[:, :, step].ravel()
             if ops.all_finished(beams):
                 break
         if not ops.to_host(beams.finished).all():
-            raise NonFiniteError("no summary could be finished: the model's output is not finite, or its words ran out")
+            raise NonFiniteError("no summary could be finished: the output layer is not finite, or its words ran out")
         best = zip(ops.to_host(beams.best_words), ops.to_host(beams.best_length), strict=True)
         return [ids[:length] for ids, length in best]
+
+
+class _Writer:
+    """The network a word at a time, with `width` rows for each source."""
+
+    def __init__(self, search: Search, sources: list[Ids], width: int) -> None:
+        network, ops, tape = search.network, search.ops, Tape()
+        self.search, self.vocabulary = search, len(network.output.weight)
+        self.source, mask, blank = pad_sources(sources, search.config, ops)
+        embedded = network.embed(tape, tape.input(self.source), blank)
+        memory, h, c = (value.data for value in network.encode(tape, embedded, mask))
+        self.step = network.decoder.writer(memory, h.repeat(width, 0), c.repeat(width, 0), mask)
+        rows, words = len(sources) * width, max(self.vocabulary, *(int(ids.max()) + 1 for ids in sources))
+        self.logits, self.always = ops.empty((rows, words), h.dtype), ops.xp.ones(rows, h.dtype)
+        self.banned = ops.xp.asarray(np.array([PAD, START, END], np.int32))
+
+    def feed(self, words: Array, parents: Array) -> None:
+        self.x = self.search.network.embedding.forward(words)[0]
+        self.features, self.attention = self.step(self.x, parents)
+
+    def candidates(self, history: Array, count: int) -> tuple[Array, Array]:
+        """The best words to follow history [rows, words so far], and their log p."""
+        search, decoding, ops = self.search, self.search.decoding, self.search.ops
+        search.output(search.mix(self.features), self.logits[:, : self.vocabulary])
+        generate, copy = self.always, self.attention[:, :0]
+        if search.switch:
+            generate, copy = (
+                sigmoid(search.switch(ops.xp.concatenate([self.features, self.x], -1))[:, 0]),
+                self.attention,
+            )
+        banned = self.banned if history.shape[1] < decoding.min_words else self.banned[:2]
+        blocking = history if decoding.block_trigrams else history[:, :0]
+        return ops.best_words(self.logits, self.vocabulary, generate, copy, self.source, banned, blocking, count)
 
 
 def _new_beams(articles: int, width: int, most: int, like: Array) -> Beams:

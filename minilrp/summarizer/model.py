@@ -77,6 +77,11 @@ class Summarizer:
         report_unread(readings)
         return readings
 
+    def reading_of(self, article: str, source: list[str], summary: Sequence[str]) -> tuple[Reading, Ids]:
+        """The ids of tokens that were read and written before."""
+        reading = Reading(article, source, *self.vocabulary.encode_source(source), len(source))
+        return reading, self.summary_ids(summary, reading)
+
     def summary_ids(self, words: Sequence[str], reading: Reading) -> Ids:
         return self.vocabulary.encode_summary(words, reading.extra if self.config.pointer else [])
 

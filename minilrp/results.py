@@ -1,0 +1,79 @@
+"""Explanations and validations as files. They load back whole, without the model.
+
+attributes   format, version
+0/, 1/, ...  a result each, in order:
+    fields   UTF-8 bytes of JSON: the result's fields, with {"array": n} for the data set "n" beside it
+"""
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from minilrp.attribution.explanation import Explanation
+from minilrp.engine.ledger import Ledger
+from minilrp.storage import PathLike, reading_hdf5, writing_hdf5
+from minilrp.validation.result import Counterfactual, Rewritten, Score, Validation
+
+KIND, VERSION = "result file", 1
+Result = Explanation | Validation
+_CLASSES = {cls.__name__: cls for cls in (Explanation, Ledger, Validation, Score, Rewritten, Counterfactual)}
+_OWN_DATA_SET_FROM = 256  # a data set's header outweighs fewer numbers
+
+
+def save_results(path: PathLike, results: Result | Iterable[Result]) -> None:
+    with writing_hdf5(path, KIND, VERSION) as file:
+        for number, result in enumerate([results] if isinstance(results, Result) else results):
+            _write(file.create_group(str(number)), result)
+
+
+def load_results(path: PathLike) -> list[Any]:
+    return list(iterate_results(path))
+
+
+def iterate_results(path: PathLike) -> Iterator[Any]:
+    with reading_hdf5(path, KIND, VERSION) as file:
+        for number in range(len(file)):
+            group = file[str(number)]
+            yield from_plain(json.loads(group["fields"][()].tobytes()), group)
+
+
+def _write(group: Any, result: Result) -> None:
+    def store(array: np.ndarray, name: str = "") -> str:
+        name = name or str(len(group))
+        group.create_dataset(name, data=array, chunks=array.shape, compression=1, shuffle=True, fletcher32=True)
+        return name
+
+    store(np.frombuffer(json.dumps(to_plain(result, store)).encode(), np.uint8), "fields")
+
+
+def to_plain(value: Any, store: Callable[[np.ndarray], str] | None = None) -> Any:
+    """As JSON can hold it. All but lists and scalars become objects whose first key says what they are."""
+    if isinstance(value, np.ndarray):
+        if store and value.size >= _OWN_DATA_SET_FROM:
+            return {"array": store(value)}
+        return {"numbers": value.tolist(), "dtype": value.dtype.name}
+    if dataclasses.is_dataclass(value):
+        return {"class": type(value).__name__} | {name: to_plain(part, store) for name, part in vars(value).items()}
+    if isinstance(value, dict):
+        return {"pairs": [[to_plain(key), to_plain(part, store)] for key, part in value.items()]}
+    if isinstance(value, list):
+        return [to_plain(part, store) for part in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def from_plain(value: Any, arrays: Any = None) -> Any:
+    match value:
+        case {"class": name, **fields}:
+            return _CLASSES[name](**{field: from_plain(part, arrays) for field, part in fields.items()})
+        case {"array": name}:
+            return arrays[name][()]
+        case {"numbers": numbers, "dtype": dtype}:
+            return np.array(numbers, dtype)
+        case {"pairs": pairs}:
+            return {key: from_plain(part, arrays) for key, part in pairs}
+        case list():  # the only lists within lists are spans
+            return [tuple(part) if isinstance(part, list) else from_plain(part, arrays) for part in value]
+    return value

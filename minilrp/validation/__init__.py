@@ -1,0 +1,1 @@
+"""Whether an explanation is true: deletion tests, verdicts, counterfactuals and the paper's study."""
