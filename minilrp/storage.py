@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from minilrp.errors import InputError, MinilrpError
 
@@ -17,7 +17,7 @@ def _partial(path: Path) -> Path:
 
 
 def check_writable(path: PathLike) -> None:
-    """Refuses, before any work is done, a path that `write_whole` could not write."""
+    """Refuses, before any work is done, a path that `replacing` could not write."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"cannot write {path}: it is not a regular file")
@@ -28,16 +28,17 @@ def check_writable(path: PathLike) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
-def write_whole(path: PathLike, content: bytes | memoryview) -> None:
-    """A crash or a full disk leaves the file as it was."""
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete. A crash or a full disk leaves the old one."""
     check_writable(path)
     target = Path(path).resolve()
     partial = _partial(target)
     try:
-        with partial.open("xb") as file:
+        with partial.open("x+b") as file:
             if target.exists():
                 partial.chmod(target.stat().st_mode)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
@@ -47,16 +48,42 @@ def write_whole(path: PathLike, content: bytes | memoryview) -> None:
         partial.unlink(missing_ok=True)
 
 
+def write_whole(path: PathLike, content: bytes | memoryview) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+class _Patient(io.FileIO):
+    """The HDF5 library does not recover from a failed write, so the failure is kept from it until it has closed."""
+
+    failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        left = memoryview(content).cast("B")
+        size = len(left)
+        try:
+            while left and not self.failure:
+                left = left[super().write(left) :]
+        except OSError as error:
+            self.failure = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        return 0 if self.failure else super().truncate(size)
+
+
 @contextmanager
 def writing_hdf5(path: PathLike, kind: str, version: int) -> Iterator[Any]:
-    """The file is built in memory: the HDF5 library does not recover from a failed write."""
     import h5py
 
-    buffer = io.BytesIO()
-    with h5py.File(buffer, "w") as file:
-        file.attrs.update(format=f"minilrp {kind}", version=version)
-        yield file
-    write_whole(path, buffer.getbuffer())
+    with replacing(path) as whole, _Patient(whole.fileno(), "r+", closefd=False) as stream:
+        try:
+            with h5py.File(stream, "w") as file:
+                file.attrs.update(format=f"minilrp {kind}", version=version)
+                yield file
+        finally:
+            if stream.failure:
+                raise stream.failure
 
 
 @contextmanager

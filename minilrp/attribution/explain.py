@@ -12,13 +12,13 @@ from minilrp.summarizer.batch import Ids
 from minilrp.summarizer.config import check_range
 from minilrp.summarizer.model import Summarizer
 from minilrp.summarizer.reading import Reading, as_list, summary_words
-from minilrp.text.detokenizer import detokenize
+from minilrp.text.detokenizer import Written, detokenize
 from minilrp.text.tokenizer import tokenize, tokenize_with_offsets
 
 from .explanation import Explanation
 from .method import Case, Maps, Method
 from .methods import MethodLike, find_method
-from .propagation import Propagation
+from .propagation import CUSTOM, Propagation
 
 
 def explain(
@@ -28,16 +28,19 @@ def explain(
     method: MethodLike = "lrp",
     max_source: int | None = None,
     *,
+    beside: MethodLike | Sequence[MethodLike] = (),
     cut_attention: bool = False,
     against: Mapping[int, str] | None = None,
     **decoding: Any,
 ) -> Any:
     """An Explanation of the model's own summary, or of the given one as it stands; for a list of articles, a list.
 
-    `against={3: "paris"}` makes word 3's map answer "why this word and not paris". `decoding` is as for `summarize`.
+    `against={3: "paris"}` makes word 3's map answer "why this word and not paris". `beside` names other methods
+    whose maps are kept for comparison. `decoding` is as for `summarize`.
     """
     chosen, readings = find_method(method, cut_attention), model.read(article, max_source)
-    prepared, summaries = chosen.prepare(model), _summaries(model, readings, summary, decoding)
+    prepared, others = chosen.prepare(model), Comparison(model, beside, chosen.name)
+    summaries = _summaries(model, readings, summary, decoding)
 
     def explain_one(n: int) -> Explanation:
         reading, (ids, words, text) = readings[n], summaries[n]
@@ -46,15 +49,43 @@ def explain(
         rivals = {word: _rival(word, rival, len(ids), chosen) for word, rival in (against or {}).items()}
         for word, rival in rivals.items():
             maps = _contrast(maps, chosen, case, word, model.summary_ids([rival], reading))
-        shown = detokenize(words, reading.article) if text is None else (text, tokenize_with_offsets(text).spans)
-        spans = tokenize_with_offsets(reading.article).spans[: len(reading.words)]
-        source = reading.article, reading.words, spans, reading.total
+        shown = detokenize(words, reading.article) if text is None else Written(text, tokenize_with_offsets(text).spans)
         return Explanation(
-            chosen.name, *source, shown[0], words, shown[1], maps.relevance, case.attention, maps.ledger, case.copied, rivals
-        )  # fmt: skip
+            method=chosen.name,
+            article=reading.article,
+            source=reading.words,
+            source_spans=tokenize_with_offsets(reading.article, len(reading.words)).spans,
+            total_tokens=reading.total,
+            text=shown.text,
+            summary=words,
+            summary_spans=shown.spans,
+            relevance=maps.relevance,
+            attention=case.attention,
+            ledger=maps.ledger,
+            copied=case.copied,
+            against=rivals,
+            beside=others.maps(reading.ids, ids),
+        )
 
     explanations = model.ops.spread(explain_one, range(len(readings)))
     return explanations[0] if isinstance(article, str) else explanations
+
+
+class Comparison:
+    """Methods that stand beside the one named `own`."""
+
+    def __init__(self, model: Summarizer, methods: MethodLike | Sequence[MethodLike], own: str = "") -> None:
+        found = map(find_method, methods if isinstance(methods, list | tuple) else [methods])
+        self.prepared = [(method, method.prepare(model)) for method in found if method.name != own or own == CUSTOM]
+        names = [own, *(method.name for method, _ in self.prepared)]
+        if len(set(names)) < len(names):
+            raise InputError("methods that stand side by side need distinct names: use Propagation(rules, name=...)")
+
+    def maps(self, source: Ids, summary: Ids) -> dict[str, np.ndarray]:
+        return {
+            method.name: checked_maps(method, Case(model, source, summary, method.needs_softmax)).relevance
+            for method, model in self.prepared
+        }
 
 
 def inspect(

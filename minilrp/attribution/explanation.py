@@ -1,7 +1,7 @@
 """What `explain` returns."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Explanation:
     ledger: Ledger | None  # arrays [summary words]; a baseline propagates nothing and has none
     copied: np.ndarray | None  # [summary words]: the share of p(word) that was copied; None without a pointer
     against: dict[int, str] = field(default_factory=dict)  # maps that answer "why this word and not that one"
+    beside: dict[str, np.ndarray] = field(default_factory=dict)  # other methods' maps, for comparison
     id: str = ""
 
     @property
@@ -55,11 +56,41 @@ class Explanation:
             summary=[*words[:start], " ".join(words[start:stop]), *words[stop:]],
             summary_spans=[*spans[:start], (spans[start][0], spans[stop - 1][1]), *spans[stop:]],
             relevance=merged(self.relevance),
+            beside={method: merged(maps) for method, maps in self.beside.items()},
             attention=merged(self.attention, length),
             ledger=self.ledger and Ledger.combined(lambda rows: merged(rows[0]), [self.ledger]),
             copied=None if self.copied is None else merged(self.copied, length),
             against={word - (length - 1) * (word >= stop): rival for word, rival in self.against.items()},
         )
+
+    def figures(self) -> dict[str, Any]:
+        """As plain values, for JSON."""
+
+        def listed(arrays: dict[str, np.ndarray]) -> dict[str, list]:
+            return {name: array.tolist() for name, array in arrays.items()}
+
+        books = self.ledger
+        return {
+            "id": self.id,
+            "method": self.method,
+            "text": self.text,
+            "summary": self.summary,
+            "source": self.source,
+            "tokens_read": len(self.source),
+            "total_tokens": self.total_tokens,
+            "relevance": self.relevance.tolist(),
+            "attention": self.attention.tolist(),
+            "copied": None if self.copied is None else self.copied.tolist(),
+            "against": self.against,
+            "beside": listed(self.beside),
+            "ledger": books
+            and {"start": books.start.tolist(), "entries": listed(books.entries), "routes": listed(books.routes)},
+        }
+
+    def _repr_html_(self) -> str:
+        from minilrp.report.page import notebook_view  # a notebook asks the object itself, from a floor above
+
+        return notebook_view(self)
 
     def __repr__(self) -> str:
         read = f"{len(self.source):,} of {self.total_tokens:,} tokens read"

@@ -15,7 +15,7 @@ from minilrp.summarizer.network import SOURCE_WORDS
 
 from .method import Case, Maps, Method
 
-PADDING = "padding"
+PADDING, CUSTOM = "padding", "custom"
 _MOST_MAPS_AT_ONCE = 64
 _MOST_BYTES_AN_ARRAY = 1 << 29
 
@@ -24,9 +24,9 @@ _MOST_BYTES_AN_ARRAY = 1 << 29
 class Propagation(Method):
     """Each word's map starts from its logit or, with a pointer, from its shares of p(word)."""
 
-    rules: Rules = Rule()
+    rules: Rules
     dtype: Any = None  # by default, the model's
-    name: str = "custom"
+    name: str = CUSTOM
 
     def prepare(self, model: Summarizer) -> Summarizer:
         return model.to(dtype=self.dtype)

@@ -62,9 +62,9 @@ def train(
             data, validation, preset, files.latest if resume else None, device, options | {"progress": bar.update}
         )
     log.info(
-        "Training %s parameters on %s articles (%s to validate, %s empty ones skipped).",
-        *(f"{n:,}" for n in (run.model.parameter_count, len(run.training.indices), len(run.validation.indices), run.training.corpus.skipped)),
-    )  # fmt: skip
+        f"Training {run.model.parameter_count:,} parameters on {len(run.training.indices):,} articles "
+        f"({len(run.validation.indices):,} to validate, {run.training.corpus.skipped:,} empty ones skipped)."
+    )
     with _noting_signals() as signals:
         _Loop(run, files, team, signals).go(hidden)
     return run.model

@@ -110,7 +110,8 @@ def join() -> Team:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
         raise MinilrpError(
-            'started under mpiexec, but mpi4py cannot be loaded, so each process would repeat the whole job; run pip install ".[mpi]" in the checkout'
+            "started under mpiexec, but mpi4py cannot be loaded, so each process would repeat the whole job; "
+            'run pip install ".[mpi]" in the checkout'
         ) from error
     if MPI.COMM_WORLD.size < size:
         raise MinilrpError("this mpiexec does not belong to the MPI library that mpi4py uses; start with that one's")

@@ -119,5 +119,10 @@ class Validation:
             "counterfactuals": [vars(each) for each in self.counterfactuals],
         }
 
+    def _repr_html_(self) -> str:
+        from minilrp.report.page import notebook_view  # a notebook asks the object itself, from a floor above
+
+        return notebook_view(self)
+
     def __repr__(self) -> str:
         return f"<Validation of {self.explanation.method}: {self.verdict}, p = {self.p_value:.3f}>"

@@ -10,6 +10,8 @@ import numpy as np
 from minilrp.text.sentences import is_sentence_end, tokenize_summary
 from minilrp.text.tokenizer import tokenize
 
+from .statistics import Table, mean
+
 MEASURES = {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeLsum": "ROUGE-L"}
 
 
@@ -44,3 +46,13 @@ def score_summary(article: str, reference: str, summary: str) -> dict[str, dict[
         }
         for name, lines in candidates.items()
     }
+
+
+def rouge_table(scores: Sequence[dict[str, dict[str, float]]]) -> Table:
+    rows = {
+        name: {measure: mean([each[name][measure] for each in scores]) for measure in MEASURES.values()}
+        for name in scores[0]
+    }
+    return Table(
+        f"ROUGE F1 on {len(scores):,} articles", rows, (), "With stemming; ROUGE-L is summary-level. 95% intervals."
+    )

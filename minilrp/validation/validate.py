@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from minilrp.attribution.explain import checked_maps, explain
+from minilrp.attribution.explain import Comparison, explain
 from minilrp.attribution.explanation import Explanation
-from minilrp.attribution.method import Case, Method
 from minilrp.attribution.methods import MethodLike, find_method
 from minilrp.errors import InputError, NonFiniteError
 from minilrp.summarizer.config import Decoding, check_range
@@ -21,6 +20,7 @@ from .result import ORDERS, Rewritten, Score, Validation
 from .rouge import token_rouge
 
 SHARES = (0.01, 0.03, TESTED_SHARE, 0.15, 0.3, 0.5)
+BESIDE = ("attention", "overlap")  # beating chance is a low bar
 TESTED_WORDS = 50
 RANDOM_DELETIONS = 39  # with the real one, 40: the 5% level is then exactly the top two
 _RANDOM_CURVES = 3
@@ -32,7 +32,7 @@ def validate(
     method: MethodLike = "lrp",
     *,
     summary: str | Sequence[str] | None = None,
-    beside: Sequence[MethodLike] = ("attention", "overlap"),
+    beside: Sequence[MethodLike] = BESIDE,
     average: str = "absolute",
     deletion: str = "unknown",
     shares: Sequence[float] = SHARES,
@@ -53,16 +53,14 @@ def validate(
         raise InputError("the shares must lie above 0 and not above 1")
     check_range("seed", seed, 0, 2**63 - 1)
     levels, search_options = np.array(sorted({*shares, TESTED_SHARE})), model.config.decoding.overridden(**decoding)
-    others = [
-        (other, other.prepare(model)) for other in map(find_method, [beside] if isinstance(beside, str) else beside)
-    ]
+    others = Comparison(model, beside, find_method(method, cut_attention).name)
     explained = explain(model, article, summary, method, max_source, cut_attention=cut_attention, **decoding)
 
     def validate_one(explanation: Explanation) -> Validation:
         reading, ids = model.reading_of(explanation.article, explanation.source, explanation.summary)
         tested = _tested(words, len(ids))
         test = DeletionTest(Deleter(model, reading.ids, ids[: max(tested) + 1], deletion), tested, levels, seed)
-        maps = {explanation.method: explanation.relevance} | _other_maps(others, test.deleter, explanation.method)
+        maps = {explanation.method: explanation.relevance} | others.maps(reading.ids, test.deleter.summary)
         scores = {name: test.score(relevance, average) for name, relevance in maps.items()}
         order = ranked(scores[explanation.method].importance)
         rewritten = _rewritten(test, order, reading, ids, search_options) if rewrite else {}
@@ -120,21 +118,13 @@ def _tested(words: int | Sequence[int], length: int) -> list[int]:
     return sorted(set(map(int, words)))
 
 
-def _other_maps(methods: list[tuple[Method, Summarizer]], deleter: Deleter, own: str) -> dict[str, np.ndarray]:
-    return {
-        method.name: checked_maps(method, Case(model, deleter.source, deleter.summary, method.needs_softmax)).relevance
-        for method, model in methods
-        if method.name != own
-    }
-
-
 def _rewritten(
     test: DeletionTest, order: np.ndarray, reading: Reading, original: np.ndarray, decoding: Decoding
 ) -> dict[str, list[Rewritten]]:
     deleter, orders = test.deleter, (order, order[::-1], test.random_orders[0])
     sources = [deleter.without(deleter.first(each, share)) for each in orders for share in test.shares]
-    results = [
-        Rewritten(deleter.model.text(ids, reading), token_rouge(original, ids), float(np.sum(ids == UNKNOWN) / max(len(ids), 1)))
-        for ids in deleter.model.write(sources, decoding)
-    ]  # fmt: skip
+    results = []
+    for ids in deleter.model.write(sources, decoding):
+        unknown = float(np.sum(ids == UNKNOWN) / max(len(ids), 1))
+        results.append(Rewritten(deleter.model.text(ids, reading), token_rouge(original, ids), unknown))
     return {name: results[n * len(test.shares) :][: len(test.shares)] for n, name in enumerate(ORDERS)}
