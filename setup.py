@@ -4,7 +4,7 @@ setup(
     # kernels/ installs as minilrp.kernels: the top-level name belongs to another package.
     packages=[*find_packages(include=["minilrp", "minilrp.*"]), "minilrp.kernels", "minilrp.kernels.cpu", "minilrp.kernels.cuda"],
     package_dir={"minilrp.kernels": "kernels"},
-    package_data={"": ["*.cu", "*.cuh", "*.html", "*.css", "*.js", "*.h5", "*.txt", "py.typed"]},
+    package_data={"": ["*.cu", "*.cuh", "assets/*", "*.h5", "*.txt", "py.typed"]},
     install_requires=[
         "numpy>=2.0",
         "numba>=0.61",
@@ -15,13 +15,15 @@ setup(
         "pyarrow>=16",
         "huggingface-hub>=0.30",
         "jinja2>=3.1",
+        "matplotlib>=3.9",
         "rouge-score>=0.1.2",
     ],
     extras_require={
-        "cuda12": ["cupy-cuda12x[ctk]>=14"],
-        "cuda13": ["cupy-cuda13x[ctk]>=14"],
+        "cuda12": ["cupy-cuda12x[ctk]>=14", "nvidia-nccl-cu12>=2.27.7,<3; sys_platform == 'linux'"],
+        "cuda13": ["cupy-cuda13x[ctk]>=14", "nvidia-nccl-cu13>=2.27.7,<3; sys_platform == 'linux'"],
+        "emulation": ["cupy-cuda13x>=14", "nvidia-cuda-nvrtc>=13,<14"],
         "mpi": ["mpi4py>=4"],
         "peers": ["torch>=2.13", "jax>=0.10"],
-        "test": ["pytest>=8", "hypothesis>=6.100"],
+        "test": ["pytest>=8", "hypothesis>=6.100", "playwright>=1.45"],
     },
 )

@@ -1,0 +1,174 @@
+"""Figures for a paper, as PNG, SVG or PDF."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.ticker import PercentFormatter
+
+from minilrp.attribution.explanation import Explanation
+from minilrp.errors import InputError
+from minilrp.storage import PathLike, replacing
+from minilrp.validation.result import Validation
+from minilrp.validation.statistics import Table
+
+from . import wording
+from .safe import printable
+from .shading import AGAINST, FOR, shades
+
+SUFFIXES = (".png", ".svg", ".pdf")
+_WIDTH = 10  # inches
+_MOST_ROW_LABELS, _MOST_COLUMN_LABELS, _MOST_COLUMNS = 200, 70, 600
+_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+_DIVERGING = LinearSegmentedColormap.from_list("evidence", ["#0b4a94", AGAINST, "white", FOR, "#9c4300"])
+_SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#555555", "#e69f00")  # Okabe and Ito's, and a grey
+_MARKERS = "osD^vP*"
+_CURVES = {"most": ("#6d3fc0", "-o"), "random": ("#666666", "--s"), "least": ("#00857a", ":^")}
+
+
+def write_figure(path: PathLike, result: Explanation | Validation) -> None:
+    """The words-by-tokens overview and, for a validation, the deletion curves below it."""
+    e = result.explanation if isinstance(result, Validation) else result
+    heights = [2.2 + 0.125 * min(len(e.summary), _MOST_ROW_LABELS), *[3.6] * isinstance(result, Validation)]
+    figure, panels = _panels(heights)
+    _overview(panels[0], e)
+    if isinstance(result, Validation):
+        _deletion(panels[1], result)
+    _save(path, figure)
+
+
+def write_tables(path: PathLike, tables: Sequence[Table]) -> None:
+    """A panel for each table, with its estimates and their intervals."""
+    if not tables:
+        raise InputError("there is no table to draw")
+    figure, panels = _panels([1.5 + 0.3 * len(table.rows) for table in tables])
+    for panel, table in zip(panels, tables, strict=True):
+        _estimates(panel, table)
+    _save(path, figure)
+
+
+def _panels(heights: list[float]) -> tuple[Figure, Any]:
+    figure = Figure((_WIDTH, sum(heights)), layout="constrained")
+    return figure, figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+
+
+def _save(path: PathLike, figure: Figure) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"cannot write {path}: a figure's name must end in one of {', '.join(SUFFIXES)}")
+    with replacing(path) as file, matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
+        figure.savefig(file, format=suffix[1:], dpi=200)
+
+
+def _labels(texts: Sequence[str], longest: int = 28) -> list[str]:
+    """Each on one line, with what the font cannot draw spelled out as an escape."""
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    lines = (printable(" ".join(text.split())) for text in texts)
+    drawn = ("".join(c if font.get_char_index(ord(c)) else ascii(c)[1:-1] for c in line) for line in lines)
+    return [line if len(line) <= longest else f"{line[: longest - 1]}…" for line in drawn]
+
+
+def _caption(panel: FigureBase, title: str, note: str) -> None:
+    panel.suptitle(_labels([title], 100)[0], x=0.01, ha="left", size=11, weight="bold", **_AS_TEXT)
+    panel.supxlabel(textwrap.fill(_labels([note], 600)[0], 160), x=0.01, ha="left", size=8, color="#444", **_AS_TEXT)
+
+
+def _overview(panel: FigureBase, e: Explanation) -> None:
+    axes, cells = panel.subplots(), shades(e.relevance)
+    words, tokens = cells.shape
+    # A column narrower than a pixel would vanish, so each run of tokens shows its strongest.
+    run = -(-tokens // _MOST_COLUMNS)
+    runs = np.pad(cells, [(0, 0), (0, -tokens % run)]).reshape(words, -1, run)
+    pooled = np.take_along_axis(runs, np.abs(runs).argmax(2, keepdims=True), 2)[..., 0]
+    extent = (-0.5, pooled.shape[1] * run - 0.5, words - 0.5, -0.5)
+    image = axes.imshow(pooled, _DIVERGING, vmin=-1, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
+
+    rows = range(0, words, -(-words // _MOST_ROW_LABELS))
+    axes.set_yticks(rows, _labels(wording.word_labels(e)[:: rows.step]), size=7, **_AS_TEXT)
+    named = _named_columns(np.abs(cells).max(0))
+    axes.set_xticks(named, _labels([e.source[n] for n in named], 16), size=7, rotation=90, **_AS_TEXT)
+    axes.tick_params(length=2, color="#999")
+    axes.secondary_xaxis("top").tick_params(labelsize=7, length=2)
+    axes.spines[:].set_color("#999")
+    axes.set_ylabel("summary", size=9)
+    axes.set_xlabel("article", size=9)
+
+    bar = panel.colorbar(image, ax=axes, fraction=0.02, pad=0.01, aspect=30)
+    shares = np.array([-1, -0.25, 0, 0.25, 1])
+    bar.set_ticks(shades(shares).tolist(), labels=[f"{share:.0%}" for share in shares], size=7)
+    bar.set_label("against – for", size=8)
+    note = f"Colour: share of the row's largest value, on a square-root scale. {wording.amount_read(e)}"
+    _caption(panel, f"Relevance by {e.method}" + (f": {e.id}" if e.id else ""), note)
+
+
+def _named_columns(strength: np.ndarray) -> list[int]:
+    """The strongest tokens whose labels keep clear of each other."""
+    free, named = np.ones(len(strength), bool), []
+    reach = (len(strength) - 1) // _MOST_COLUMN_LABELS
+    for position in np.argsort(-strength, kind="stable").tolist():
+        if free[position]:
+            named.append(position)
+            free[max(0, position - reach) : position + reach + 1] = False
+    return sorted(named)
+
+
+def _plain(axes: Axes, grid: Any) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=8)
+    axes.grid(axis=grid, color="#e6e6e6")
+    axes.set_axisbelow(True)
+
+
+def _deletion(panel: FigureBase, v: Validation) -> None:
+    curves, methods = panel.subplots(1, 2, sharey=True)
+    shares = [0, *v.shares]
+    for order, name in wording.ORDER_NAMES.items():
+        colour, line = _CURVES[order]
+        curves.plot(shares, [0, *v.curves[order]], line, color=colour, markersize=4, label=name)
+    curves.plot([v.tested_share] * len(v.random_falls), v.random_falls, "_", color=_CURVES["random"][0], alpha=0.4)
+    for n, (method, score) in enumerate(v.scores.items()):
+        style = {"color": _SERIES[(n - 1) % len(_SERIES)] if n else _CURVES["most"][0], "markersize": 4}
+        methods.plot(shares, [0, *score.most], f"-{_MARKERS[n % len(_MARKERS)]}", label=_labels([method])[0], **style)
+    curves.set_ylabel("fall in log-probability a word", size=9)
+    for axes, label in ((curves, "tokens deleted"), (methods, "most important tokens deleted, by method")):
+        _plain(axes, "y")
+        axes.axvline(v.tested_share, color="#bbb", linewidth=0.8, zorder=0)
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.set_xlabel(label, size=9)
+        for text in axes.legend(frameon=False, fontsize=8).get_texts():
+            text.set(**_AS_TEXT)
+    _caption(panel, f"Deletion test: {v.verdict}", f"{wording.meaning(v)} {wording.finding(v)}")
+
+
+def _estimates(panel: FigureBase, table: Table) -> None:
+    """A small plot for each column. Columns of one kind share a scale."""
+    columns = wording.columns(table)
+    plots = panel.subplots(1, max(1, len(columns)), sharey=True, squeeze=False)[0]
+    first_of_kind: dict[bool, Axes] = {}
+    for axes, column in zip(plots, columns, strict=False):
+        is_share = column in table.percent
+        if first_of_kind.setdefault(is_share, axes) is not axes:
+            axes.sharex(first_of_kind[is_share])
+        for n, (row, cells) in enumerate(table.rows.items()):
+            if estimate := cells.get(column):
+                if estimate.low is not None:
+                    axes.plot([estimate.low, estimate.high], [n, n], color=_SERIES[0], linewidth=1.5, clip_on=False)
+                axes.plot(estimate.value, n, "o", color=_SERIES[0], markersize=4, clip_on=False)
+                number = wording.cell(table, row, column)[0]
+                axes.annotate(number, (estimate.value, n), (0, 4), textcoords="offset points", ha="center", size=7)
+        _plain(axes, "x")
+        axes.axvline(0, color="#999", linewidth=0.8)
+        axes.set_title(_labels([column])[0], size=9, **_AS_TEXT)
+        if is_share:
+            axes.set_xlim(0, 1.05)
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+    plots[0].set_yticks(range(len(table.rows)), _labels(list(table.rows), 40), **_AS_TEXT)
+    plots[0].set_ylim(len(table.rows) - 0.5, -0.8)
+    _caption(panel, table.title, table.note)

@@ -1,0 +1,59 @@
+"""The explorer: one HTML file that holds its style, script and data, and asks the network for nothing."""
+
+import base64
+import hashlib
+import html
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.resources import files
+
+import jinja2
+
+from minilrp.attribution.explanation import Explanation
+from minilrp.errors import InputError
+from minilrp.storage import PathLike, replacing
+from minilrp.validation.result import Validation
+from minilrp.validation.statistics import Table
+
+from . import shading, wording
+from .packing import listing, pack
+
+_SCRIPTS = ("dom", "unpack", "passage", "inspector", "overview", "curves", "deletion", "explorer", "corpus", "main")
+
+
+def write_page(path: PathLike, results: Iterable[Explanation | Validation], tables: Sequence[Table] = ()) -> None:
+    """Several results get a sortable list. `tables` is read only after the last result."""
+    parts = _render(results, tables)
+    with replacing(path) as file:
+        file.writelines(part.encode(errors="backslashreplace") for part in parts)
+
+
+def notebook_view(result: Explanation | Validation) -> str:
+    """The page in a sandboxed frame, which shares no style, name or script with the notebook."""
+    page = html.escape("".join(_render([result], ())))
+    style = "width:100%;height:760px;border:1px solid #8884;border-radius:8px;resize:vertical"
+    return f'<iframe title="minilrp explanation" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+
+def _asset(name: str) -> str:
+    return (files("minilrp.report") / "assets" / name).read_text("utf-8")
+
+
+def _render(results: Iterable[Explanation | Validation], tables: Sequence[Table]) -> Iterator[str]:
+    rows, packed = [], []
+    for result in results:
+        rows.append(listing(result))
+        packed.append(pack(result))
+    if not rows:
+        raise InputError("there is no result to put on the page")
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.from_string(_asset("page.html")).generate(
+        rows=rows,
+        packed=packed,
+        tables=tables,
+        wording=wording,
+        shading=shading,
+        style=_asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

@@ -1,0 +1,28 @@
+"""How a map becomes colours, the same in every view."""
+
+import numpy as np
+
+# Orange and blue stay apart under all the common kinds of colour blindness.
+FOR, AGAINST = "#f08a1d", "#3b8eea"
+_FAINTEST = 1e-3  # of a map's largest value; what lies below is not called evidence
+
+
+def shades(maps: np.ndarray) -> np.ndarray:
+    """From -1 to 1: the signed square root of each value's share of its map's largest.
+
+    One copied token can hold nearly all of a map. The root keeps the rest visible.
+    """
+    size = np.abs(maps)
+    peak = size.max(-1, keepdims=True)
+    return np.sign(maps) * np.sqrt(size / np.where(peak > 0, peak, 1))
+
+
+def strongest(row: np.ndarray, count: int) -> tuple[list[int], list[int]]:
+    """The positions of one map's strongest evidence for its word, and of the strongest against it."""
+    floor = _FAINTEST * np.abs(row).max()
+
+    def leading(values: np.ndarray) -> list[int]:
+        positions = np.flatnonzero(values > floor)
+        return positions[np.argsort(-values[positions], kind="stable")[:count]].tolist()
+
+    return leading(row), leading(-row)
