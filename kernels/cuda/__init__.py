@@ -1,0 +1,23 @@
+"""The GPU back end: the CPU back end's interface, and `open_device`."""
+
+import cupy as xp
+
+from .attention import attention_backward, attention_forward
+from .device import open_device
+from .lstm import lstm_backward, lstm_forward, lstm_relevance
+from .memory import empty, to_host, zeros
+from .optimizers import accumulate, adagrad, adam, sum_of_squares
+from .pool import set_threads, spread, threads
+from .products import add_rows, contiguous_rows, matmul, pack, redistribute, tally
+from .words import advance_beams, all_finished, best_words, softmax_rows
+
+NAME = "cuda"
+# Articles that go through the model at once. A step costs the host the same for any number; memory sets the limit.
+GROUP = 128
+
+__all__ = [
+    "GROUP", "NAME", "accumulate", "adagrad", "adam", "add_rows", "advance_beams", "all_finished",
+    "attention_backward", "attention_forward", "best_words", "contiguous_rows", "empty", "lstm_backward",
+    "lstm_forward", "lstm_relevance", "matmul", "open_device", "pack", "redistribute", "set_threads", "softmax_rows",
+    "spread", "sum_of_squares", "tally", "threads", "to_host", "xp", "zeros",
+]  # fmt: skip

@@ -1,0 +1,19 @@
+"""One host thread feeds the GPU. Each kernel spreads over the whole card, so pieces of work take turns."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def set_threads(count: int) -> None:
+    pass
+
+
+def threads() -> int:
+    return 1
+
+
+def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return [function(item) for item in items]
