@@ -1,15 +1,43 @@
+import importlib
+import shutil
+import sys
+from pathlib import Path
+
 import pytest
 
+import minilrp
 from minilrp.engine.backend import choose_backend
 
 
 def pytest_addoption(parser):
-    parser.addoption("--device", default="cpu", choices=["cpu", "cuda"], help="where the numerical tests run")
+    parser.addoption(
+        "--device",
+        default="cpu",
+        choices=["cpu", "cuda", "emulated"],
+        help="where the numerical tests run; emulated is the CUDA back end on a double of CuPy",
+    )
+
+
+@pytest.fixture(scope="session")
+def emulation(request):
+    """The doubles in tests/cuda. They check their calls against the real CuPy, which needs no GPU for that."""
+    if not (importlib.util.find_spec("cupy") and shutil.which("g++") and sys.platform == "linux"):
+        stop = pytest.fail if request.config.getoption("--device") == "emulated" else pytest.skip
+        stop('emulation needs Linux, g++ and pip install ".[emulation]"')
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(Path(__file__).with_name("cuda"))
+        return importlib.import_module("emulation")
 
 
 @pytest.fixture(scope="session")
 def device(request):
-    return request.config.getoption("--device")
+    """The name to pass as `device`."""
+    chosen = request.config.getoption("--device")
+    if chosen == "emulated":
+        with request.getfixturevalue("emulation").emulated_gpu():
+            yield "cuda"
+    else:
+        yield chosen
 
 
 @pytest.fixture(scope="session")
@@ -17,8 +45,36 @@ def ops(device):
     return choose_backend(device)
 
 
+@pytest.fixture(scope="module")
+def emulated(emulation):
+    """The CUDA back end on the double, whatever --device says."""
+    with emulation.emulated_gpu() as back_end:
+        yield back_end
+
+
+@pytest.fixture
+def machine(emulation, emulated):
+    """The emulated machine's settings and counters."""
+    emulation.machine.reset()
+    yield emulation.machine
+    emulation.machine.reset()
+
+
+@pytest.fixture(scope="module")
+def gpu(request):
+    """The CUDA back end: on a real GPU with --device cuda, and otherwise on the double."""
+    on_hardware = request.config.getoption("--device") == "cuda"
+    return choose_backend("cuda") if on_hardware else request.getfixturevalue("emulated")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MINILRP_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def planted_model(tmp_path_factory):
+    """What `python train.py` gives with no data, stopped early."""
+    return minilrp.train(out=tmp_path_factory.mktemp("planted") / "model.h5", steps=1000, device="cpu")

@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Tests and benchmarks on a real GPU, from a checkout that is not installed and without a network.
+# Usage: benchmarks/gpu.sh [DIR]    The time limits add up to under eight minutes. PYTHON names the interpreter.
+set -u
+out=$(realpath -m "${1:-$(dirname "$0")/results/gpu}")
+cd "$(dirname "$0")/.." && mkdir -p "$out" || exit
+export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1
+python=${PYTHON:-python3}
+[ -e minilrp/kernels ] || ln -s ../kernels minilrp/kernels  # some ways of copying a checkout drop links
+: >"$out/status.txt"
+
+# stage NAME SECONDS ARGUMENTS...: runs Python, and keeps its output and how it ended.
+stage() {
+  local name=$1 limit=$2 began=$SECONDS verdict=passed
+  timeout --kill-after=5 "$limit" "$python" "${@:3}" >"$out/$name.log" 2>&1
+  case $? in
+    0) ;;
+    124 | 137) verdict="FAILED (out of time, or killed)" ;;
+    *) verdict=FAILED ;;
+  esac
+  echo "$name: $verdict, $((SECONDS - began)) s; $(tail -n 1 "$out/$name.log")" | tee -a "$out/status.txt"
+  [ "$verdict" = passed ]
+}
+
+tests() { stage "$1" 215 -m pytest --device cuda -v --tb=short -p no:cacheprovider "${@:2}"; }
+
+timeout 5 nvidia-smi >"$out/nvidia-smi.txt" 2>&1
+stage device 25 -c '
+from minilrp.engine.backend import choose_backend
+ops = choose_backend("cuda")
+print(ops.open_device(), "with CuPy", ops.xp.__version__)' || exit
+
+# The tests spend their time compiling, so they run side by side. The benchmarks have the card to themselves.
+tests kernels tests/cuda/test_cuda_parity.py &
+tests end-to-end tests/cuda/test_cuda_end_to_end.py &
+tests numerical tests/test_*.py &
+wait
+stage benchmarks 210 -m benchmarks --device cuda --out "$out"
+! grep -q FAILED "$out/status.txt"

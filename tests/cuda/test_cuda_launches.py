@@ -1,0 +1,44 @@
+"""What a step of each time loop costs the host, counted on the double."""
+
+import numpy as np
+import pytest
+from small_models import THROUGH_GATES, pointer_on_and_off, small_model
+
+import minilrp
+from minilrp.training.step import loss_and_gradients
+
+
+def train_step(model, source, summary):
+    loss_and_gradients(model, [(np.full(source, 5, np.int32), np.full(summary, 6, np.int32))] * 2)
+
+
+def explain(model, source, summary, method="lrp"):
+    minilrp.explain(model, "cat " * source, "dog " * summary, method)
+
+
+def explain_through_gates(model, source, summary):
+    explain(model, source, summary, THROUGH_GATES)
+
+
+def summarize(model, source, summary):
+    model.summarize("cat " * source, beam=2, min_words=summary, max_words=summary)
+
+
+@pointer_on_and_off
+@pytest.mark.parametrize(
+    ("work", "most"), [(train_step, 5), (explain, 5), (summarize, 28), (explain_through_gates, 155)]
+)
+def test_time_loops_launch_little_and_never_wait(emulated, machine, pointer, work, most):
+    model = small_model(pointer).to("cuda")
+
+    def cost(source, summary):
+        machine.reset()
+        work(model, source, summary)
+        return np.array([machine.launches, machine.synchronisations])
+
+    cost(4, 4)  # whatever happens only once
+    short = cost(4, 4)
+    assert cost(9, 4).tolist() == short.tolist()  # the encoder's steps are free
+    launches, synchronisations = (cost(4, 8) - short) / 4
+    assert 0 < launches <= most
+    assert synchronisations == 0
