@@ -11,6 +11,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import PercentFormatter
 
 from minilrp.attribution.explanation import Explanation
@@ -21,13 +22,13 @@ from minilrp.validation.statistics import Table
 
 from . import wording
 from .safe import printable
-from .shading import AGAINST, FOR, shades
+from .shading import AGAINST, FOR, peaks, shades
 
 SUFFIXES = (".png", ".svg", ".pdf")
 _WIDTH = 10  # inches
 _MOST_ROW_LABELS, _MOST_COLUMN_LABELS, _MOST_COLUMNS = 200, 70, 600
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-_DIVERGING = LinearSegmentedColormap.from_list("evidence", ["#0b4a94", AGAINST, "white", FOR, "#9c4300"])
+_DIVERGING = LinearSegmentedColormap.from_list("evidence", ["#0b4a94", AGAINST, "white", FOR, "#9c4300"], 255)
 _SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#555555", "#e69f00")  # Okabe and Ito's, and a grey
 _MARKERS = "osD^vP*"
 _CURVES = {"most": ("#6d3fc0", "-o"), "random": ("#666666", "--s"), "least": ("#00857a", ":^")}
@@ -55,7 +56,7 @@ def write_tables(path: PathLike, tables: Sequence[Table]) -> None:
 
 
 def _panels(heights: list[float]) -> tuple[Figure, Any]:
-    figure = Figure((_WIDTH, sum(heights)), layout="constrained")
+    figure = Figure((_WIDTH, sum(heights)), layout=ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.1))
     return figure, figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
 
 
@@ -85,8 +86,7 @@ def _overview(panel: FigureBase, e: Explanation) -> None:
     words, tokens = cells.shape
     # A column narrower than a pixel would vanish, so each run of tokens shows its strongest.
     run = -(-tokens // _MOST_COLUMNS)
-    runs = np.pad(cells, [(0, 0), (0, -tokens % run)]).reshape(words, -1, run)
-    pooled = np.take_along_axis(runs, np.abs(runs).argmax(2, keepdims=True), 2)[..., 0]
+    pooled = peaks(np.pad(cells, [(0, 0), (0, -tokens % run)]).reshape(words, -1, run), 2)
     extent = (-0.5, pooled.shape[1] * run - 0.5, words - 0.5, -0.5)
     image = axes.imshow(pooled, _DIVERGING, vmin=-1, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
 
@@ -139,7 +139,6 @@ def _deletion(panel: FigureBase, v: Validation) -> None:
     curves.set_ylabel("fall in log-probability a word", size=9)
     for axes, label in ((curves, "tokens deleted"), (methods, "most important tokens deleted, by method")):
         _plain(axes, "y")
-        axes.axvline(v.tested_share, color="#bbb", linewidth=0.8, zorder=0)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.set_xlabel(label, size=9)
         for text in axes.legend(frameon=False, fontsize=8).get_texts():
@@ -164,7 +163,8 @@ def _estimates(panel: FigureBase, table: Table) -> None:
                 number = wording.cell(table, row, column)[0]
                 axes.annotate(number, (estimate.value, n), (0, 4), textcoords="offset points", ha="center", size=7)
         _plain(axes, "x")
-        axes.axvline(0, color="#999", linewidth=0.8)
+        axes.axvline(0, color="#bbb", linewidth=0.8, zorder=1)
+        axes.margins(x=0.08)
         axes.set_title(_labels([column])[0], size=9, **_AS_TEXT)
         if is_share:
             axes.set_xlim(0, 1.05)

@@ -21,7 +21,7 @@ _SCRIPTS = ("dom", "unpack", "passage", "inspector", "overview", "curves", "dele
 
 
 def write_page(path: PathLike, results: Iterable[Explanation | Validation], tables: Sequence[Table] = ()) -> None:
-    """Several results get a sortable list. `tables` is read only after the last result."""
+    """Several results get a sortable list. They are read once, and only their packed form is kept."""
     parts = _render(results, tables)
     with replacing(path) as file:
         file.writelines(part.encode(errors="backslashreplace") for part in parts)

@@ -17,6 +17,11 @@ def shades(maps: np.ndarray) -> np.ndarray:
     return np.sign(maps) * np.sqrt(size / np.where(peak > 0, peak, 1))
 
 
+def peaks(cells: np.ndarray, axis: int) -> np.ndarray:
+    """Along an axis, the value that is furthest from zero."""
+    return np.take_along_axis(cells, np.abs(cells).argmax(axis, keepdims=True), axis).squeeze(axis)
+
+
 def strongest(row: np.ndarray, count: int) -> tuple[list[int], list[int]]:
     """The positions of one map's strongest evidence for its word, and of the strongest against it."""
     floor = _FAINTEST * np.abs(row).max()

@@ -1,6 +1,7 @@
 """Results as text. The stream decides on colour and width; nothing is written to it."""
 
 import os
+import shutil
 import textwrap
 import unicodedata
 from collections.abc import Sequence
@@ -14,19 +15,20 @@ from minilrp.validation.statistics import Table
 
 from . import wording
 from .safe import printable
-from .shading import shades, strongest
+from .shading import peaks, shades, strongest
 
 _BOLD, _DIM = "1", "2"
 _FOR, _AGAINST = (230, 223, 222, 215, 208), (195, 153, 117, 75, 33)  # of the 256 colours, faint to strong
 _PIPE_WIDTH = 120
 _LONGEST_WORD = 24
+_MOST_TOKENS_PAINTED = 1000  # a longer article would push all else off the screen
 
 
 class _Screen:
     def __init__(self, stream: TextIO) -> None:
         live = stream.isatty()
         self.coloured = live and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        self.width = (live and os.get_terminal_size(stream.fileno()).columns) or _PIPE_WIDTH
+        self.width = shutil.get_terminal_size().columns if live else _PIPE_WIDTH
 
     def styled(self, text: str, code: str) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if self.coloured else text
@@ -68,8 +70,24 @@ def explanation_view(e: Explanation, stream: TextIO) -> str:
     """The summary, then a line for each of its words with the strongest evidence for and against it."""
     screen = _Screen(stream)
     heading = screen.styled(_line(f"{e.id}: explained by {e.method}" if e.id else f"Explained by {e.method}"), _BOLD)
-    parts = [f"{heading}\n{screen.paragraph(wording.amount_read(e))}", screen.paragraph(e.text), _evidence(e, screen)]
-    return "\n\n".join(parts)
+    parts = [f"{heading}\n{screen.paragraph(wording.amount_read(e))}", screen.paragraph(e.text)]
+    if screen.coloured and len(e.source) <= _MOST_TOKENS_PAINTED:
+        parts.append(_painted_article(e, screen))
+    return "\n\n".join([*parts, _evidence(e, screen)])
+
+
+def _painted_article(e: Explanation, screen: _Screen) -> str:
+    key = f"{screen.shaded('for', 1)} or {screen.shaded('against', -1)}"
+    lines, used = [f"The article, each token at its strongest {key} a word:", ""], 0
+    pieces = wording.pieces(e.article, e.source_spans)
+    for gap, piece, shade in zip(pieces[:-1:2], pieces[1::2], peaks(shades(e.relevance), 0), strict=True):
+        space, token = " " * bool(gap and used), _line(piece)
+        if used and used + _width(space + token) > screen.width:
+            lines.append("")
+            space, used = "", 0
+        lines[-1] += space + screen.shaded(token, shade)
+        used += _width(space + token)
+    return "\n".join(lines)
 
 
 def _evidence(e: Explanation, screen: _Screen) -> str:
@@ -88,14 +106,14 @@ def _evidence(e: Explanation, screen: _Screen) -> str:
         """As many as fit, and at least one; padded to the width."""
         shown, used = [], 0
         for position, shade in zip(positions, shades(row)[positions], strict=True):
-            token, value = _line(e.source[position]), f" {row[position]:+.2g}  "
+            token, value = _line(e.source[position]), f"@{position} {row[position]:+.2g}  "
             if shown and used + _width(token + value) > width:
                 break
             shown.append(screen.shaded(token, shade) + screen.styled(value.rstrip(), _DIM) + "  ")
             used += _width(token + value)
         return "".join(shown) + " " * (width - used)
 
-    lines = [screen.styled(f"{header}{'evidence for  ':<{max(for_room, 0)}}against", _DIM)]
+    lines = [screen.styled(f"{header}{'for (token@position)  ':<{max(for_room, 0)}}against", _DIM)]
     for lead, row in zip(leads, e.relevance, strict=True):
         supporting, opposing = strongest(row, 4)
         lines.append((lead + listed(row, supporting, for_room) + listed(row, opposing, room - for_room)).rstrip())

@@ -21,12 +21,8 @@ const fixed = (value, digits = 2) => Number(value.toFixed(digits)).toFixed(digit
 const count = (value) => value.toLocaleString("en");
 const quoted = (text) => `“${text}”`;
 
-function signed(value) {
-  const size = Math.abs(value);
-  if (size === 0) return "0";
-  return (value < 0 ? "−" : "+") + (size < 1e-4 || size >= 1e5 ? size.toExponential(1) : size.toFixed(size < 0.01 ? 4 : size < 10 ? 3 : 1));
-}
-
+const withSign = (digits) => (Number(digits) > 0 ? `+${digits}` : digits.replace("-", "−"));
+const significant = (value) => withSign(value ? (Math.abs(value) < 1e-4 ? value.toExponential(1) : String(Number(value.toPrecision(3)))) : "0");
 const badge = (verdict) => `badge ${verdict === "truthful" ? "truthful" : "doubtful"}`;
 
 /** Buttons of which one is pressed. `choose` hears its number, at once and at every change. */

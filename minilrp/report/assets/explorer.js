@@ -1,6 +1,13 @@
 // One result. Pointing at a summary word previews its map; clicking or tabbing to it keeps it.
 
-const HINT = "Point at a summary word to see its evidence, or at a word of the article to see what it influenced.";
+const HINT = "Point at a word for its evidence, click to keep it. Point at the article to see what a word influenced.";
+
+/** The word to open with: of those that are no mere punctuation, the one whose map has the most to show. */
+function richestWord(result) {
+  const colour = (shades) => shades.reduce((sum, shade) => sum + Math.abs(shade), 0);
+  const riches = result.words.map((word, n) => (/[\p{L}\p{N}]{4}/u.test(word) ? colour(result.shades[0][n]) : 0));
+  return riches.indexOf(Math.max(...riches));
+}
 
 class Explorer {
   constructor(result, title) {
@@ -19,8 +26,9 @@ class Explorer {
     this.wireKeys();
     this.pointAt(null);
 
-    const telling = result.test?.counterfactuals[0]?.word;
-    this.choose(telling ?? Math.max(0, result.words.findIndex((word) => word.length > 3)));
+    // A word that the user asked about comes first.
+    const [asked] = result.test?.words.length === 1 ? result.test.words : Object.keys(result.against).map(Number);
+    this.choose(asked ?? richestWord(result));
     if (result.maps.length > 1) {
       byId("beside").append(element("span", {}, "Beside it"));
       choices(byId("beside"), ["nothing", ...result.maps.slice(1)], 0, (map) => this.compare(map));

@@ -1,10 +1,16 @@
 // All that is known about one summary word.
 
+// How the ledger's lines end, and the heading under which they are summed.
+const LEDGER_GROUPS = [
+  ["source words", "source words"], ["summary words", "earlier words"], ["initial states", "initial states"],
+  ["padding", "padding"], [" bias", "biases"], [" stabiliser", "stabilisers"],
+];
+
 /** A name and a number, over a bar of its size against `scale`. */
-function amount(name, value, scale, attributes = {}) {
+function amount(name, value, scale, shown, attributes = {}) {
   const style = `--length: ${scale ? (100 * Math.abs(value)) / scale : 0}%`;
   return element(attributes.click ? "button" : "div", { class: "amount", style, title: name, ...attributes },
-    element("bdi", {}, name), element("span", {}, signed(value)));
+    element("bdi", {}, name), element("span", {}, shown));
 }
 
 const largest = (lines) => Math.max(0, ...lines.map(([, value]) => Math.abs(value)));
@@ -14,9 +20,9 @@ const side = (title, lines) =>
 function evidenceLists(result, word, pointAt) {
   const scale = largest(result.evidence[word].flat());
   const list = (kind, lines) => side(`Evidence ${kind}`, lines.map(([token, value]) =>
-    amount(result.tokens[token], value, scale, { class: `amount ${kind}`, click: () => pointAt(token) })));
+    amount(result.tokens[token], value, scale, significant(value), { class: `amount ${kind}`, click: () => pointAt(token) })));
   const [supporting, opposing] = result.evidence[word];
-  return element("div", { class: "sides" }, list("for", supporting), list("against", opposing));
+  return element("div", { class: "sides evidence" }, list("for", supporting), list("against", opposing));
 }
 
 function ledgerLists(ledger, word, open) {
@@ -24,17 +30,18 @@ function ledgerLists(ledger, word, open) {
   const [entries, routes] = [linesOf(ledger.entries), linesOf(ledger.routes)];
   const groups = new Map();
   for (const [name, value] of entries) {
-    const group = name.endsWith(" bias") ? "biases" : name.endsWith(" stabiliser") ? "stabilisers" : name;
+    const group = LEDGER_GROUPS.find(([ending]) => name.endsWith(ending))?.[1] ?? name;
     groups.set(group, (groups.get(group) ?? 0) + value);
   }
-  const rank = ([name]) => ["earlier summary words", "source words"].indexOf(name);
-  const sums = [...groups].sort((a, b) => rank(b) - rank(a));
+  const rank = ([group]) => LEDGER_GROUPS.findIndex(([, name]) => name === group);
+  const sums = [...groups].sort((a, b) => rank(a) - rank(b));
   const scale = largest([...sums, ...entries, ...routes]);
-  const bars = (lines) => lines.map(([name, value]) => amount(name, value, scale));
+  const rounded = (value) => withSign(fixed(value, clamp(3 - Math.round(Math.log10(scale || 1)), 0, 8)));
+  const bars = (lines, shown = rounded) => lines.map(([name, value]) => amount(name, value, scale, shown(value)));
   return [
-    element("div", { class: "sides" },
-      side(`Where its ${signed(ledger.start[word])} went`, bars(sums)), side("By way of", bars(routes))),
-    element("details", open ? { open: "" } : {}, element("summary", {}, "Every line of the ledger"), bars(entries)),
+    element("div", { class: "sides ledger" },
+      side(`Where relevance ${rounded(ledger.start[word])} went`, bars(sums)), side("By way of", bars(routes))),
+    element("details", open ? { open: "" } : {}, element("summary", {}, "Every line of the ledger"), bars(entries, significant)),
   ];
 }
 
@@ -42,7 +49,7 @@ function wordTest(test, word) {
   const n = test.words.indexOf(word);
   const fall = n < 0 ? "This word was not tested."
     : `Without its map’s top ${percent(test.testedShare)}, its log-probability falls by ` +
-      `${fixed(test.wordFalls[n])} (p = ${fixed(test.wordPs[n], 3)}).`;
+      `${fixed(test.wordFalls[n])} (p\u00a0=\u00a0${fixed(test.wordPs[n], 3)}).`;
   return element("p", { class: "muted" }, fall, " ", test.counterfactuals.find((each) => each.word === word)?.note);
 }
 
