@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 from minilrp.errors import InputError, MinilrpError
 
 PathLike = str | os.PathLike[str]
+_HEADER_BYTES = 512  # a file cut within these cannot even say how long it was
 
 
 def _partial(path: Path) -> Path:
@@ -110,4 +111,5 @@ def reading_hdf5(path: PathLike, kind: str, newest: int) -> Iterator[Any]:
     except PermissionError as error:
         raise InputError(f"cannot read {path}: permission denied") from error
     except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{path} is {'truncated' if 'truncated' in str(error) else 'damaged'} ({error})") from error
+        short = "truncated" in str(error) or Path(path).stat().st_size < _HEADER_BYTES
+        raise InputError(f"{path} is {'truncated' if short else 'damaged'} ({error})") from error

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 from tqdm import tqdm
 
 from minilrp.report.safe import printable
+from minilrp.report.terminal import table_view
 from minilrp.training.team import join
+from minilrp.validation.statistics import Table
 
 Item = TypeVar("Item")
 
@@ -25,7 +27,17 @@ def show(text: str) -> None:
 
 
 def show_json(fields: dict[str, Any]) -> None:
-    show(json.dumps(fields, allow_nan=False, default=lambda array: array.tolist()))
+    show(json.dumps(fields, allow_nan=False))
+
+
+def show_tables(tables: Iterable[Table], as_json: bool, aside: bool = False) -> None:
+    """`aside` keeps them off standard output."""
+    stream = sys.stderr if aside else sys.stdout
+    for table in tables if join().leads else ():
+        if as_json:
+            show_json(table.plain())
+        else:
+            tqdm.write(f"\n{table_view(table, stream)}", stream)
 
 
 def progress(items: Iterable[Item], total: int | None = None) -> Iterator[Item]:

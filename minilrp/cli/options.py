@@ -10,6 +10,7 @@ from minilrp.errors import InputError
 from minilrp.summarizer.model import Summarizer, load
 from minilrp.text.hub import DATASETS, fetch
 from minilrp.text.readers import FORMATS, Example, read
+from minilrp.text.sample import SAMPLE
 from minilrp.training.team import join
 
 from .console import say
@@ -17,12 +18,17 @@ from .console import say
 Parser, Options = argparse.ArgumentParser, argparse.Namespace
 SWITCH = argparse.BooleanOptionalAction
 ARTICLES_AT_ONCE = 32
+FIGURES = (".png", ".svg", ".pdf")
 
 
 def count(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("must be at least 1")
     return int(text)
+
+
+def names(text: str) -> list[str]:
+    return list(dict.fromkeys(text.replace(",", " ").split()))
 
 
 def add_device(parser: Parser) -> None:
@@ -71,11 +77,13 @@ def open_model(options: Options) -> Summarizer:
 
 
 def examples(options: Options) -> Iterator[Example]:
-    from minilrp.text.sample import SAMPLE
-
     if options.input == "-" and join().size > 1:
         raise InputError("standard input reaches only one of the processes; name a file")
-    sources = fetch(options.input)["test"] if options.input in DATASETS else [options.input or SAMPLE]
+    sources = (
+        fetch(options.input)["test"]
+        if options.input in DATASETS
+        else [SAMPLE if options.input is None else options.input]
+    )
     readers = [read(source, **reading(options)) for source in sources]
     yield from islice((example for reader in readers for example in reader), options.limit)
     if (skipped := sum(reader.skipped for reader in readers)) and join().leads:

@@ -104,7 +104,7 @@ class _Loop:
             self._save(validate=not stop)
         if stop:
             raise Stopped(
-                f"Stopped after step {position.step:,} and saved {self.files.latest}; go on with --resume.", stop
+                f"Stopped after step {position.step:,} and saved {self.files.latest}; go on with --resume.", int(stop)
             )
 
     def _batches(self, last: float) -> Iterator[np.ndarray]:

@@ -1,0 +1,61 @@
+"""A JSON Lines file that grows by a line a result, and that an interrupted run picks up again."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from minilrp.errors import InputError
+
+
+def digest(*parts: Any) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(part if hasattr(part, "dtype") else json.dumps(part, sort_keys=True, default=repr).encode())
+    return hashed.hexdigest()[:16]
+
+
+class Journal:
+    """Each line carries a `key` made from its article and from all else that decides its result."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def lines(self) -> Iterator[dict[str, Any]]:
+        """The complete ones: a kill may have cut the last short."""
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                for number, text in enumerate(file, 1):
+                    line = _parsed(text)
+                    if line is not None and text.endswith(b"\n"):
+                        yield line
+                    elif text.endswith(b"\n") or not b'{"key": "'.startswith(text[:9]):
+                        raise InputError(f"{self.path}, line {number}, is not one of minilrp's results; {_REMEDY}")
+
+    def check(self, key: str, found: str) -> None:
+        if key != found:
+            raise InputError(f"{self.path} holds the results of other articles, options or weights; {_REMEDY}")
+
+    def keep(self, count: int) -> None:
+        """Drops all but the first lines."""
+        with self.path.open("a+b") as file:
+            file.seek(0)
+            for _ in range(count):
+                file.readline()
+            file.truncate(file.tell())
+
+    def add(self, key: str, fields: dict[str, Any]) -> None:
+        with self.path.open("a") as file:
+            file.write(json.dumps({"key": key} | fields, allow_nan=False) + "\n")
+
+
+_REMEDY = "start afresh with --overwrite, or change --out"
+
+
+def _parsed(text: bytes) -> dict[str, Any] | None:
+    try:
+        line = json.loads(text)
+    except ValueError:
+        return None
+    return line if isinstance(line, dict) and "key" in line else None

@@ -1,0 +1,48 @@
+"""`minilrp summarize`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from minilrp.report.safe import printable
+from minilrp.text.readers import Example
+from minilrp.training.team import join
+
+from .console import progress, say, show, show_json
+from .options import ARTICLES_AT_ONCE, Options, Parser, add_model_and_input, examples, open_model, writing
+
+
+def add_arguments(parser: Parser) -> None:
+    add_model_and_input(parser)
+
+
+def summaries(options: Options, source: Iterator[Example]) -> Iterator[tuple[Example, dict[str, Any]]]:
+    """Each example with its line of output. Closes by saying how many articles were read only in part."""
+    model, keywords, team = open_model(options), writing(options), join()
+    max_source, decoding = keywords.pop("max_source"), model.config.decoding.overridden(**keywords)
+
+    def summarize(chunk: list[Example]) -> list[tuple[Example, dict[str, Any]]]:
+        readings = model.read([example.article for example in chunk], max_source)
+        lines = (
+            {"summary": model.text(ids, reading), "tokens_read": len(reading.words), "total_tokens": reading.total}
+            for ids, reading in zip(model.write([reading.ids for reading in readings], decoding), readings, strict=True)
+        )
+        return [(example, {"id": example.id} | line) for example, line in zip(chunk, lines, strict=True)]
+
+    cut, last = 0, {}
+    for example, line in progress(team.map_in_order(summarize, source, ARTICLES_AT_ONCE), options.limit):
+        if line["tokens_read"] < line["total_tokens"]:
+            cut, last = cut + 1, line
+        yield example, line
+    if cut and team.leads:
+        where = (
+            f"of {last['total_tokens']:,} tokens of {last['id']}" if cut == 1 else f"tokens of {cut:,} longer articles"
+        )
+        say(f"Read the first {last['tokens_read']:,} {where}; --max-source reads more.")
+
+
+def run(options: Options) -> None:
+    for _, line in summaries(options, examples(options)):
+        if options.json:
+            show_json(line)
+        else:
+            show(printable(line["summary"]))

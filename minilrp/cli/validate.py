@@ -1,0 +1,58 @@
+"""`minilrp validate`."""
+
+import sys
+from pathlib import Path
+
+from minilrp.report.terminal import explanation_view, validation_view, verdict_line
+from minilrp.validation.deletion import AVERAGES, DELETIONS
+from minilrp.validation.validate import BESIDE, SHARES, TESTED_WORDS, validate
+
+from . import job
+from .console import show_tables
+from .options import SWITCH, Options, Parser, count
+
+_COUNTERFACTUALS = 5  # for a single article; a corpus gets none unless asked
+
+
+def shares(text: str) -> list[float]:
+    return [float(share) for share in text.split(",")]
+
+
+def add_arguments(parser: Parser) -> None:
+    job.add_arguments(parser, beside=list(BESIDE))
+    group = parser.add_argument_group("the deletion test")
+    group.add_argument("--average", choices=AVERAGES, default="absolute", help="how the maps become one ranking")
+    group.add_argument("--deletion", choices=DELETIONS, default="unknown", help="by <unk>, a zero vector or removal")
+    group.add_argument("--shares", type=shares, default=SHARES, metavar="X,X", help="of the tokens; 0.07 is always one")
+    words = group.add_mutually_exclusive_group()
+    words.add_argument("--words", type=count, default=TESTED_WORDS, metavar="N", help="test the first N summary words")
+    words.add_argument("--word", type=int, metavar="N", help="test the map of word N (from 0) alone")
+    group.add_argument("--rewrite", action=SWITCH, default=True, help="summarize again after each deletion")
+    sought = f"words to seek one for; default: {_COUNTERFACTUALS} for one article, 0 for a corpus"
+    group.add_argument("--counterfactuals", type=int, metavar="N", help=sought)
+    group.add_argument("--seed", type=int, default=0, metavar="N", help="of the random deletions")
+
+
+def run(options: Options) -> None:
+    work = job.Job(options)
+    view = validation_view if work.single else verdict_line
+    tables = work.run(
+        validate,
+        lambda result: view(result, sys.stdout),
+        **{name: vars(options)[name] for name in ("average", "deletion", "shares", "rewrite", "seed")},
+        words=options.words if options.word is None else [options.word],
+        counterfactuals=_COUNTERFACTUALS * work.single if options.counterfactuals is None else options.counterfactuals,
+    )
+    show_tables(tables, as_json=False, aside=options.json)
+
+
+def demonstrate(work: job.Job) -> None:
+    """The sample article, explained and validated, with its page."""
+    if work.out is None:
+        work.out, work.suffix = Path("minilrp-sample.html"), ".html"
+    work.keywords["beside"] = work.keywords["beside"] or BESIDE
+    work.run(
+        validate,
+        lambda result: f"{explanation_view(result.explanation, sys.stdout)}\n\n{validation_view(result, sys.stdout)}",
+        counterfactuals=_COUNTERFACTUALS,
+    )
