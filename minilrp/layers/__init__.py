@@ -11,8 +11,9 @@ from .embedding import Embedding
 from .joins import Concatenate, SumDirections
 from .lstm import LSTM
 from .output import Output
+from .pytorch import lstm_stack
 
 __all__ = [
     "LSTM", "Attention", "BiLSTM", "Concatenate", "CopyMixture", "CoverageLoss", "Decoder", "Dense", "Embedding",
-    "Output", "SumDirections", "Tanh",
+    "Output", "SumDirections", "Tanh", "lstm_stack",
 ]  # fmt: skip

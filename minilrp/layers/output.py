@@ -1,11 +1,15 @@
 """The output layer, joined with its softmax and asked about one word a step."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from minilrp.engine.backend import Array, backend_of
 from minilrp.engine.flow import Flow
 from minilrp.engine.layer import Gradients, Layer, as_rows
 from minilrp.engine.sums import TermSum
+
+from .weights import uniform
 
 
 class OutputRecord(NamedTuple):
@@ -70,3 +74,7 @@ class Output(Layer):
         summed = TermSum(flow.rule(self).sums, *(xp.moveaxis(array, -1, 0)[..., None] for array in (x, weight)), bias)
         flow.settle(self, summed, r_z[..., None], part)
         return r_z[..., None] * xp.ascontiguousarray(xp.moveaxis(summed.shares()[..., 0], 0, -1))
+
+    @classmethod
+    def random(cls, name: str, inputs: int, words: int, rng: np.random.Generator, dtype: Any = np.float32) -> Self:
+        return cls(name, uniform(rng, (words, inputs), inputs, dtype), np.zeros(words, dtype))

@@ -98,17 +98,13 @@ class Network(Layer):
         encoder = BiLSTM.random("encoder", e, h, rng, dtype)
         lstm = LSTM.random("decoder", e + 2 * h, h, rng, dtype=dtype)
         attention = Attention.random("attention", h, 2 * h, h, rng, config.coverage, dtype)
-        mix, output = (
-            Dense.random("mix", 3 * h, h, rng, dtype=dtype),
-            Dense.random("output", h, words, rng, dtype=dtype),
-        )
         return cls(
             "summarizer",
             replace(embedding, unknown=UNKNOWN),
             encoder,
             Decoder("decoder", lstm, attention),
-            mix,
-            Output("output", output.weight, output.bias, UNKNOWN),
+            Dense.random("mix", 3 * h, h, rng, dtype=dtype),
+            replace(Output.random("output", h, words, rng, dtype), unknown=UNKNOWN),
             Dense.random("switch", 3 * h + e, 1, rng, dtype=dtype) if config.pointer else None,
         )
 
