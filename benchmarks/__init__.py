@@ -1,0 +1,1 @@
+"""`python -m benchmarks`: minilrp beside its peers."""

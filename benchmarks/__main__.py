@@ -1,0 +1,111 @@
+"""Times minilrp beside PyTorch and JAX, prints the tables and saves them."""
+
+import argparse
+import importlib.metadata
+import importlib.util
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from minilrp.engine.backend import choose_backend
+
+from .works import LARGE_BATCH, MAIN, OTHER_SIZES, Work
+
+PEERS = {"PyTorch": "torch", "JAX": "jax"}
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**32), "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+TABLES = ("main", "sizes", "kernels")
+
+
+def in_worker(function: str, *arguments: Any, environment: dict[str, str] | None = None) -> Any:
+    command = [sys.executable, "-m", "benchmarks.worker", json.dumps([function, arguments])]
+    done = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | (environment or {}), check=True)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def header(*columns: str) -> Iterator[str]:
+    yield f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|"
+
+
+def work_table(
+    rows: list[tuple[Work, dict]], peers: list[str], options: argparse.Namespace, rate: float
+) -> Iterator[str]:
+    yield from header("Work", "minilrp", *peers, "Against the faster peer", "Share of the product rate")
+    for work, environment in rows:
+        with tempfile.TemporaryDirectory() as folder:
+            ours, *others = (
+                in_worker("time_work", work.name, name, options.device, options.data, folder, environment=environment)
+                for name in ("minilrp", *peers)
+            )
+        cells = [
+            f"{duration(each['seconds'])}, {each['bytes'] / 1e9:.2f} GB" if each else "" for each in (ours, *others)
+        ]
+        ratio = f"{min(each['seconds'] for each in others if each) / ours['seconds']:.1f}x" if any(others) else ""
+        name = "The same, glibc keeping freed memory" if environment else work.name
+        yield f"| {' | '.join([name, *cells, ratio])} | {ours['operations'] / ours['seconds'] / rate:.0%} |"
+
+
+def kernel_table(peers: list[str], device: str) -> Iterator[str]:
+    names = ["minilrp", "NumPy", *(peer for peer in peers if peer == "PyTorch")]
+    yield from header("Kernel, rows x steps x hidden", *names, "Against the faster")
+    with tempfile.TemporaryDirectory() as folder:
+        ours, *others = (in_worker("time_kernels", name, device, folder) for name in names)
+    for kernel, seconds in ours.items():
+        cells = " | ".join(duration(times[kernel]) for times in (ours, *others))
+        yield f"| {kernel} | {cells} | {min(times[kernel] for times in others) / seconds:.1f}x |"
+
+
+def hardware(device: str) -> str:
+    ops, info = choose_backend(device), Path("/proc/cpuinfo")
+    if device == "cuda":
+        return ops.open_device()
+    text = info.read_text() if info.exists() else ""
+    name = re.search(r"model name\s*: (.*)", text)
+    vectors = next((f", {label}" for flag, label in (("avx512f", "AVX-512"), ("avx2", "AVX2")) if flag in text), "")
+    return f"{name[1] if name else platform.processor()}, {ops.threads()} cores{vectors}"
+
+
+def report(options: argparse.Namespace) -> Iterator[str]:
+    peers = [peer for peer, module in PEERS.items() if importlib.util.find_spec(module) and not options.no_peers]
+    versions = (f"{name} {importlib.metadata.version(name)}" for name in ("numpy", "numba", *map(PEERS.get, peers)))
+    rate = in_worker("product_rate", options.device)
+    yield f"{hardware(options.device)}; {', '.join(versions)}. Large products reach {rate / 1e9:.0f} GFLOP/s."
+    yield "Medians in float32, with each process's peak host memory. The results were checked to agree first."
+    if left_out := [peer for peer in PEERS if peer not in peers]:
+        yield f"Left out: {' and '.join(left_out)}."
+    if "main" in options.tables:
+        second = (MAIN[0], KEEP_MEMORY) if options.device == "cpu" else (LARGE_BATCH, {})
+        yield from work_table([(MAIN[0], {}), second, *((work, {}) for work in MAIN[1:])], peers, options, rate)
+    if "sizes" in options.tables:
+        yield from work_table([(work, {}) for work in OTHER_SIZES], peers, options, rate)
+    if "kernels" in options.tables:
+        yield from kernel_table(peers, options.device)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--data", help="a corpus whose first articles give the mixed lengths; default: random ones")
+    parser.add_argument("--no-peers", action="store_true", help="leave out PyTorch and JAX")
+    parser.add_argument("--out", type=Path, default=Path("benchmarks/results"), metavar="FOLDER")
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    with (options.out / f"{options.device}.md").open("w") as file:
+        for line in report(options):
+            for stream in (sys.stdout, file):
+                print(line, file=stream, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The same summarizer in PyTorch and in JAX."""

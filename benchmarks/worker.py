@@ -1,0 +1,83 @@
+"""One contender in a process of its own, so that thread pools do not meet and peak memory is its own."""
+
+import json
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minilrp.engine.backend import choose_backend
+
+from . import contenders, single_kernels
+from .works import WORKS
+
+
+def median_seconds(work: Callable[[], Any], seconds: float) -> float:
+    """After a run to warm up: at least three runs, and more while the time lasts."""
+    work()
+    times: list[float] = []
+    while len(times) < 3 or (sum(times) < seconds and len(times) < 200):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def check(result: Any, expected: Path, contender: str, words: bool = False) -> None:
+    """minilrp runs first and leaves its result; every other contender must agree with it."""
+    found = np.concatenate([np.ravel(part) for part in result]).astype(np.float64)
+    if contender == "minilrp":
+        np.save(expected, found)
+        return
+    ours = np.load(expected)
+    # A near tie may send one article's greedy decoding another way.
+    gap, allowed = (
+        ((found != ours).mean(), 0.1) if words else (np.linalg.norm(found - ours) / np.linalg.norm(ours), 2e-3)
+    )
+    if not gap <= allowed:
+        raise SystemExit(f"{contender} disagrees with minilrp by {gap:.2g}")
+
+
+def time_work(name: str, contender: str, device: str, data: str | None, folder: str) -> dict[str, float] | None:
+    work, make = WORKS[name], contenders.CONTENDERS[contender]
+    inputs = work.inputs(data)
+    # The peers mask no padding, so of mixed lengths the longest article is compared on its own.
+    compared = inputs._replace(sources=inputs.sources[:1], summaries=inputs.summaries[:1]) if work.mixed else inputs
+    timed = make(work, compared, device, checking=True)
+    if timed is None:
+        return None
+    check(timed(), Path(folder, "expected.npy"), contender, words=work.job == "greedy")
+    del timed
+    seconds = median_seconds(make(work, inputs, device, checking=False), 1.5)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"seconds": seconds, "bytes": peak, "operations": work.operations(inputs)}
+
+
+def time_kernels(contender: str, device: str, folder: str) -> dict[str, float]:
+    times = {}
+    for kernel in single_kernels.KERNELS:
+        for size in single_kernels.SIZES:
+            work, name = (
+                single_kernels.CONTENDERS[contender](kernel, size, device),
+                f"{kernel}, {' x '.join(map(str, size))}",
+            )
+            check(work(), Path(folder, f"{name}.npy"), contender)
+            times[name] = median_seconds(work, 0.3)
+    return times
+
+
+def product_rate(device: str) -> float:
+    """Operations a second in a large product: the better of the array library's and our own."""
+    ops, n = choose_backend(device), 2048 if device == "cpu" else 8192
+    a = ops.xp.ones((n, n), np.float32)
+    return max(2 * n**3 / median_seconds(lambda f=f: float(f(a, a)[0, 0]), 0.5) for f in (ops.matmul, ops.xp.matmul))
+
+
+if __name__ == "__main__":
+    function, arguments = json.loads(sys.argv[1])
+    print(json.dumps({each.__name__: each for each in (time_work, time_kernels, product_rate)}[function](*arguments)))
