@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from models import close, random_model, random_text
+
+import minilrp
+from minilrp.attribution.baselines import IntegratedGradients
+from minilrp.attribution.methods import METHODS
+from minilrp.errors import InputError, NonFiniteError
+
+both = pytest.mark.parametrize("pointer", [False, True])
+ARTICLE, SUMMARY = "w7 w12 zebra w21 w7 w15", "w7 w9 w21 w4"
+
+
+@both
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_gives_finite_maps_on_odd_texts(device, pointer, method):
+    model, articles = (
+        random_model(device, pointer, dtype=np.float32),
+        ["w5", "qq zz", "?! ...", "東京 Привет مرحبا 🙂", "<s> </s> <unk>"],
+    )
+    for e in minilrp.explain(model, articles, method=method, max_words=3):
+        assert e.relevance.shape == e.attention.shape == (len(e.summary), len(e.source))
+        assert np.isfinite(e.relevance).all()
+
+
+@both
+@pytest.mark.parametrize("cut", [False, True])
+@pytest.mark.parametrize("method", ["lrp", "epsilon", "paper"])
+def test_the_ledger_accounts_for_every_map(device, pointer, method, cut):
+    for seed in range(3):
+        model, article = random_model(device, pointer, seed), random_text(5 + 6 * seed, seed)
+        e = minilrp.explain(model, article, f"w9 {article}", method, cut_attention=cut)
+        assert e.ledger.imbalance < 1e-9
+        close(e.ledger["source words"], e.relevance.sum(1))
+        assert e.ledger.routes.keys() == {"attention", "decoder's initial state", *["copying"] * pointer}
+
+
+def test_a_copied_word_outside_the_vocabulary_is_not_generated(device):
+    e = minilrp.explain(random_model(device, pointer=True), ARTICLE, "zebra w9", "epsilon")
+    assert e.summary == ["zebra", "w9"]
+    close(e.copied, [1, 0])
+    close(e.relevance[0], [0, 0, 1, 0, 0, 0])
+    close(e.ledger.routes["copying"], [1, 0])
+
+
+@both
+def test_occlusion_equals_deleting_by_hand(device, pointer):
+    model, tokens = random_model(device, pointer), ARTICLE.split()
+    texts = [" ".join([*tokens[:n], "<unk>", *tokens[n + 1 :]]) for n in range(len(tokens))]
+    by_hand = model.score(ARTICLE, SUMMARY) - np.array(model.score(texts, [SUMMARY] * len(texts)))
+    close(minilrp.explain(model, ARTICLE, SUMMARY, "occlusion").relevance, by_hand.T)
+
+
+@both
+def test_integrated_gradients_sum_to_the_change_in_the_output(device, pointer):
+    model, summary = random_model(device, pointer), "w9 w10 w11" if pointer else SUMMARY  # none can be copied
+    change = model.score(ARTICLE, summary) - model.score("<unk> " * 6, summary)
+    close(minilrp.explain(model, ARTICLE, summary, IntegratedGradients(32)).relevance.sum(1), change, 1e-8)
+
+
+def test_gradients_match_differences():
+    model, step = random_model(), 1e-6
+    maps = {
+        method: minilrp.explain(model, ARTICLE, SUMMARY, method).relevance[:, 1]
+        for method in ("gradient", "gradient-input")
+    }
+    vector, before, slopes = model.network.embedding.weight[12], model.score(ARTICLE, SUMMARY), []
+    for feature in range(len(vector)):
+        vector[feature] += step
+        slopes.append((model.score(ARTICLE, SUMMARY) - before) / step)
+        vector[feature] -= step
+    close(maps["gradient"], np.linalg.norm(slopes, axis=0), 1e-6)
+    close(maps["gradient-input"], vector @ slopes, 1e-6)
+
+
+def test_overlap_ranks_the_words_own_occurrences_first():
+    e = minilrp.explain(random_model(), ARTICLE, SUMMARY, "overlap", beside="attention")
+    assert {position for position, _, _ in e.top(0, 2)} == {0, 4}
+    close(e.relevance[1], e.beside["attention"][1])
+
+
+def test_a_contrast_starts_from_the_difference_of_two_logits(device):
+    model = random_model(device)
+    plain, rival = (minilrp.explain(model, ARTICLE, summary, "epsilon") for summary in (SUMMARY, "w7 w20"))
+    e = minilrp.explain(model, ARTICLE, SUMMARY, "epsilon", against={1: "w20"})
+    close(e.ledger.start[1], model.score(ARTICLE, SUMMARY)[1] - model.score(ARTICLE, "w7 w20")[1])
+    close(e.relevance, [plain.relevance[0], plain.relevance[1] - rival.relevance[1], *plain.relevance[2:]])
+    assert e.ledger.imbalance < 1e-9
+    with pytest.raises(InputError, match="cannot contrast"):
+        minilrp.explain(model, ARTICLE, SUMMARY, "attention", against={1: "w20"})
+
+
+def test_a_span_is_explained_as_one():
+    e = minilrp.explain(random_model(pointer=True), ARTICLE, SUMMARY)
+    joined = e.span(1, 3)
+    assert joined.summary == ["w7", "w9 w21", "w4"] == [joined.text[start:stop] for start, stop in joined.summary_spans]
+    close(joined.relevance[1], e.relevance[1:3].sum(0))
+    close(joined.ledger.total, joined.ledger.start)
+
+
+@pytest.mark.parametrize("method", ["epsilon", "paper", minilrp.Rule(minilrp.Gamma(), minilrp.Uniform())])
+def test_inspection_balances_at_every_sum_and_step(device, method):
+    model = random_model(device)
+    inside, e = minilrp.inspect(model, ARTICLE, 2, SUMMARY, method), minilrp.explain(model, ARTICLE, SUMMARY, method)
+    assert {"encoder.backward.cell", "decoder.gates", "attention.context", "bridge.h", "mix", "output"} <= set(
+        inside.sums
+    )
+    for name in inside.sums:
+        seen = inside.at(name)
+        close(seen.messages.sum(-2) + sum(seen.absorbed.values()), seen.came_in)
+    for passage in inside.layers.values():
+        came_in, went_out = (sum(part.sum() for part in parts if part is not None) for parts in passage[:2])
+        close(went_out + sum(part.sum() for part in passage.absorbed.values()), came_in)
+    for position in range(len(e.source)):  # the single messages to a token's five features add up to its relevance
+        sent = [inside.at(f"encoder.{side}.gates", position).went_out[0, 0, :5] for side in ("forward", "backward")]
+        close(np.sum(sent), e.relevance[2, position])
+    assert not inside.at("decoder.cell", 3).came_in.any()  # a later step has no part in this word
+
+
+@pytest.mark.parametrize("method", ["lrp", "paper", "attention", "gradient"])
+def test_a_non_finite_map_is_an_error_that_names_the_layer(method):
+    model = random_model()
+    model.network.encoder.leftward.bias[0] = np.nan
+    with pytest.raises(NonFiniteError, match="encoder"):
+        minilrp.explain(model, ARTICLE, SUMMARY, method)

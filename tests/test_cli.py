@@ -1,0 +1,154 @@
+import io
+import json
+import logging
+import subprocess
+import sys
+
+import pytest
+from models import random_model, random_text
+from running import write_corpus
+
+import minilrp
+from minilrp.cli import validate as validate_command
+from minilrp.cli.main import COMMANDS, main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in a fresh folder that holds model.h5 and article.txt, and gives its output and messages."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("handlers", "propagate", "level"):
+        monkeypatch.setattr(logging.getLogger("minilrp"), name, getattr(logging.getLogger("minilrp"), name))
+    random_model(pointer=True).save("model.h5")
+    (tmp_path / "article.txt").write_text(random_text(30))
+
+    def run(*arguments, code=0, model=("--model", "model.h5", "--max-words", "5")):
+        found = main([arguments[0], "--device", "cpu", *model, *map(str, arguments[1:])])
+        output = capsys.readouterr()
+        assert found == code, output.err
+        return output
+
+    return run
+
+
+def lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_help_loads_no_numerical_library():
+    script = (
+        "import sys\nfrom minilrp.cli.main import main\ntry: main(['--help'])\nfinally: print('numpy' in sys.modules)"
+    )
+    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert all(command in output for command in COMMANDS)
+    assert output.endswith("False\n")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    assert "--device" in capsys.readouterr().out
+
+
+def test_summarize_agrees_with_python_and_says_how_much_it_read(run, monkeypatch):
+    expected = minilrp.load("model.h5", "cpu").summarize(random_text(30), max_words=5, max_source=12)
+    output = run("summarize", "article.txt", "--max-source", 12)
+    assert output.out == f"{expected}\n"
+    assert "first 12 of 30 tokens" in output.err
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(random_text(12).encode())))
+    assert lines(run("summarize", "-", "--json").out)[0]["total_tokens"] == 12
+
+
+def test_empty_articles_are_counted_and_results_keep_their_ids(run, tmp_path):
+    (tmp_path / "in.csv").write_text("ID,Article\na,w5 w6\nb,\nc,w7 w8\n")
+    output = run("explain", "in.csv", "--json", "--out", "maps.h5")
+    assert [line["id"] for line in lines(output.out)] == [e.id for e in minilrp.load_results("maps.h5")] == ["a", "c"]
+    assert "Skipped 1 empty article." in output.err
+    assert not list(tmp_path.glob("*unfinished*"))
+
+
+@pytest.mark.parametrize("command", ["explain", "validate"])
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.html", b"<!"), ("a.png", b"\x89PNG"), ("a.h5", b"\x89HDF"), ("a.jsonl", b"{")]
+)
+def test_every_kind_of_output(run, tmp_path, command, name, start):
+    assert f"Wrote {name}" in run(command, "article.txt", "--summary", "w7 w9", "--out", name).err
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_contrast_span_and_comparison(run):
+    options = ["--summary", "w7 w9 w4", "--against", "2=w5", "--span", "0:2", "--beside", "occlusion", "--json"]
+    (line,) = lines(run("explain", "article.txt", *options).out)
+    assert (line["summary"], line["against"], list(line["beside"])) == (["w7 w9", "w4"], {"1": "w5"}, ["occlusion"])
+
+
+@pytest.mark.parametrize("name", ["results.jsonl", "results.h5", "results.html"])
+def test_an_interrupted_validation_resumes(run, tmp_path, monkeypatch, name):
+    corpus, real, done = write_corpus(tmp_path, 20), validate_command.validate, []
+    whole = run("validate", corpus, "--json", "--no-rewrite")
+
+    def counting(model, articles, **options):
+        if len(done) == stop_after:
+            raise KeyboardInterrupt
+        done.append(len(articles))
+        return real(model, articles, **options)
+
+    monkeypatch.setattr(validate_command, "validate", counting)
+    monkeypatch.setattr("minilrp.cli.job._ARTICLES_A_THREAD", 1)
+    monkeypatch.setattr("minilrp.kernels.cpu.pool._cores", 2)
+    stop_after, arguments = 3, ["validate", corpus, "--json", "--no-rewrite", "--out", name]
+    run(*arguments, code=130)
+    with next(tmp_path.glob("results*.jsonl")).open("a") as journal:
+        journal.write('{"key": "cut short by a ki')
+    stop_after = None
+    assert "other articles, options or weights" in run(*arguments, "--seed", 1, code=2).err
+    resumed = run(*arguments)
+    assert (resumed.out, sum(done)) == (whole.out, 20)
+    assert whole.err.strip() in resumed.err  # the tables
+    assert [path.name for path in tmp_path.glob("results*")] == [name]
+
+
+def test_outputs_never_replace_a_model_an_input_or_another_file(run, tmp_path):
+    corpus, other = write_corpus(tmp_path, 3), write_corpus(tmp_path, 2)
+    (tmp_path / "unended.jsonl").write_text('{"article": "w5"}')
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for out, message in (
+        ("model.h5", "it is a minilrp checkpoint"),
+        (corpus, "is the input"),
+        (other, "not one of minilrp's results"),
+        ("unended.jsonl", "not one of minilrp's results"),
+        ("missing/page.html", "cannot write"),
+        ("page.docx", "end its name in"),
+    ):
+        assert message in run("explain", corpus, "--out", out, code=2).err
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_terminal_escapes_stay_text(run, tmp_path):
+    (tmp_path / "in.jsonl").write_text(
+        json.dumps({"id": "\x1b[2Ja\x07", "article": "w5 \x1b]0;title\x07 w6 \x9b31m"}) + "\n"
+    )
+    for command in ("summarize", "explain", "validate"):
+        assert not set("\x1b\x07\x9b") & set("".join(run(command, "in.jsonl", "--max-source", 3)))
+
+
+def test_evaluate_and_study(run, tmp_path):
+    corpus = write_corpus(tmp_path, 4)
+    (table,) = lines(run("evaluate", corpus, "--json").out)
+    lead = table["rows"]["lead-3"]["ROUGE-1"]
+    assert 0 < lead["low"] <= lead["value"] <= lead["high"] < 100
+    assert "no reference summary" in run("evaluate", "article.txt", code=2).err
+    assert "How alike are the maps?" in run("study", corpus, "--max-source", 40, "--out", "study.svg").out
+    assert "<svg" in (tmp_path / "study.svg").read_text()
+
+
+def test_cuda_without_cupy_is_an_error_and_auto_says_what_it_chose(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    assert "pip install" in run("summarize", "article.txt", "--device", "cuda", code=1).err
+    assert run("summarize", "article.txt", "--device", "auto").err.count("Device: cpu") == 1
+
+
+def test_explain_without_input_validates_the_sample_with_the_bundled_model(run, tmp_path):
+    assert "truthful" in run("explain", model=()).out.lower()
+    assert "Marlow Bay" in (tmp_path / "minilrp-sample.html").read_text()
