@@ -4,7 +4,7 @@ setup(
     # kernels/ installs as minilrp.kernels: the top-level name belongs to another package.
     packages=[*find_packages(include=["minilrp", "minilrp.*"]), "minilrp.kernels", "minilrp.kernels.cpu", "minilrp.kernels.cuda"],
     package_dir={"minilrp.kernels": "kernels"},
-    package_data={"": ["*.cu", "*.cuh", "assets/*", "*.h5", "*.txt", "py.typed"]},
+    package_data={"": ["*.cu", "*.cuh", "*.html", "*.css", "*.js", "*.h5", "*.txt", "py.typed"]},
     install_requires=[
         "numpy>=2.0",
         "numba>=0.61",

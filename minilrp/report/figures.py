@@ -20,11 +20,10 @@ from minilrp.storage import PathLike, replacing
 from minilrp.validation.result import Validation
 from minilrp.validation.statistics import Table
 
-from . import wording
+from . import FIGURE_SUFFIXES, wording
 from .safe import printable
 from .shading import AGAINST, FOR, peaks, shades
 
-SUFFIXES = (".png", ".svg", ".pdf")
 _WIDTH = 10  # inches
 _MOST_ROW_LABELS, _MOST_COLUMN_LABELS, _MOST_COLUMNS = 200, 70, 600
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -62,8 +61,8 @@ def _panels(heights: list[float]) -> tuple[Figure, Any]:
 
 def _save(path: PathLike, figure: Figure) -> None:
     suffix = Path(path).suffix.lower()
-    if suffix not in SUFFIXES:
-        raise InputError(f"cannot write {path}: a figure's name must end in one of {', '.join(SUFFIXES)}")
+    if suffix not in FIGURE_SUFFIXES:
+        raise InputError(f"cannot write {path}: a figure's name must end in one of {', '.join(FIGURE_SUFFIXES)}")
     with replacing(path) as file, matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
         figure.savefig(file, format=suffix[1:], dpi=200)
 

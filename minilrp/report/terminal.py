@@ -104,14 +104,14 @@ def _evidence(e: Explanation, screen: _Screen) -> str:
 
     def listed(row: np.ndarray, positions: list[int], width: int) -> str:
         """As many as fit, and at least one; padded to the width."""
-        shown, used = [], 0
+        shown, used = "", 0
         for position, shade in zip(positions, shades(row)[positions], strict=True):
             token, value = _line(e.source[position]), f"@{position} {row[position]:+.2g}  "
             if shown and used + _width(token + value) > width:
                 break
-            shown.append(screen.shaded(token, shade) + screen.styled(value.rstrip(), _DIM) + "  ")
+            shown += screen.shaded(token, shade) + screen.styled(value.rstrip(), _DIM) + "  "
             used += _width(token + value)
-        return "".join(shown) + " " * (width - used)
+        return shown + " " * (width - used)
 
     lines = [screen.styled(f"{header}{'for (token@position)  ':<{max(for_room, 0)}}against", _DIM)]
     for lead, row in zip(leads, e.relevance, strict=True):

@@ -95,7 +95,7 @@ def test_choosing_a_word_paints_its_map(show):
     assert paint(page, "article") == BRIDGE
     page.hover("h1#title")
     assert paint(page, "article") == SHUT
-    assert page.locator(".evidence .amount").all_text_contents() == ["closed+0.8", "rescued+0.05", "Floods−0.2"]
+    assert page.locator(".evidence .amount").all_text_contents() == ["closed+0.8000", "rescued+0.0500", "Floods−0.2000"]
     assert "50% copied" in text(page, "#inspector")
     assert page.locator(".ledger .amount").all_text_contents() == [
         "source words+0.700",

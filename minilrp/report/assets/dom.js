@@ -21,8 +21,6 @@ const fixed = (value, digits = 2) => Number(value.toFixed(digits)).toFixed(digit
 const count = (value) => value.toLocaleString("en");
 const quoted = (text) => `“${text}”`;
 
-const withSign = (digits) => (Number(digits) > 0 ? `+${digits}` : digits.replace("-", "−"));
-const significant = (value) => withSign(value ? (Math.abs(value) < 1e-4 ? value.toExponential(1) : String(Number(value.toPrecision(3)))) : "0");
 const badge = (verdict) => `badge ${verdict === "truthful" ? "truthful" : "doubtful"}`;
 
 /** Buttons of which one is pressed. `choose` hears its number, at once and at every change. */

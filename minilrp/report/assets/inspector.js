@@ -6,6 +6,11 @@ const LEDGER_GROUPS = [
   ["padding", "padding"], [" bias", "biases"], [" stabiliser", "stabilisers"],
 ];
 
+const withSign = (digits) => (Number(digits) > 0 ? `+${digits}` : digits.replace("-", "−"));
+
+/** With as many decimals as give `scale` about `digits` digits, so that a column of figures lines up. */
+const atScale = (value, scale, digits) => withSign(fixed(value, clamp(digits - Math.round(Math.log10(scale || 1)), 0, 20)));
+
 /** A name and a number, over a bar of its size against `scale`. */
 function amount(name, value, scale, shown, attributes = {}) {
   const style = `--length: ${scale ? (100 * Math.abs(value)) / scale : 0}%`;
@@ -20,7 +25,7 @@ const side = (title, lines) =>
 function evidenceLists(result, word, pointAt) {
   const scale = largest(result.evidence[word].flat());
   const list = (kind, lines) => side(`Evidence ${kind}`, lines.map(([token, value]) =>
-    amount(result.tokens[token], value, scale, significant(value), { class: `amount ${kind}`, click: () => pointAt(token) })));
+    amount(result.tokens[token], value, scale, atScale(value, scale, 4), { class: `amount ${kind}`, click: () => pointAt(token) })));
   const [supporting, opposing] = result.evidence[word];
   return element("div", { class: "sides evidence" }, list("for", supporting), list("against", opposing));
 }
@@ -36,12 +41,13 @@ function ledgerLists(ledger, word, open) {
   const rank = ([group]) => LEDGER_GROUPS.findIndex(([, name]) => name === group);
   const sums = [...groups].sort((a, b) => rank(a) - rank(b));
   const scale = largest([...sums, ...entries, ...routes]);
-  const rounded = (value) => withSign(fixed(value, clamp(3 - Math.round(Math.log10(scale || 1)), 0, 8)));
+  const rounded = (value) => atScale(value, scale, 3);
   const bars = (lines, shown = rounded) => lines.map(([name, value]) => amount(name, value, scale, shown(value)));
   return [
     element("div", { class: "sides ledger" },
       side(`Where relevance ${rounded(ledger.start[word])} went`, bars(sums)), side("By way of", bars(routes))),
-    element("details", open ? { open: "" } : {}, element("summary", {}, "Every line of the ledger"), bars(entries, significant)),
+    element("details", open ? { open: "" } : {}, element("summary", {}, "Every line of the ledger"),
+      bars(entries, (value) => withSign(value.toExponential(2)))),
   ];
 }
 
