@@ -22,7 +22,7 @@ stage() {
   [ "$verdict" = passed ]
 }
 
-tests() { stage "$1" 215 -m pytest --device cuda -v --tb=short -p no:cacheprovider "${@:2}"; }
+tests() { stage "$1" 215 -m pytest --device cuda -m numerical -v --tb=short -p no:cacheprovider "${@:2}"; }
 
 timeout 5 nvidia-smi >"$out/nvidia-smi.txt" 2>&1
 stage device 25 -c '

@@ -18,6 +18,15 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "numerical: runs on the device that --device names")
+
+
+def pytest_itemcollected(item):
+    if {"device", "gpu"} & set(item.fixturenames):
+        item.add_marker("numerical")
+
+
 @pytest.fixture(scope="session")
 def emulation(request):
     """The doubles in tests/cuda. They check their calls against the real CuPy, which needs no GPU for that."""
