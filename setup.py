@@ -2,14 +2,18 @@ from setuptools import find_packages, setup
 
 setup(
     # kernels/ installs as minilrp.kernels: the top-level name belongs to another package.
-    packages=[*find_packages(include=["minilrp", "minilrp.*"]), "minilrp.kernels", "minilrp.kernels.cpu", "minilrp.kernels.cuda"],
+    packages=[
+        *find_packages(include=["minilrp", "minilrp.*"]),
+        "minilrp.kernels",
+        "minilrp.kernels.cpu",
+        "minilrp.kernels.cuda",
+    ],
     package_dir={"minilrp.kernels": "kernels"},
     package_data={"": ["*.cu", "*.cuh", "*.html", "*.css", "*.js", "*.h5", "*.txt", "py.typed"]},
     install_requires=[
         "numpy>=2.0",
         "numba>=0.61",
         "h5py>=3.11",
-        "threadpoolctl>=3.5",
         "tqdm>=4.66",
         "filelock>=3.13",
         "pyarrow>=16",

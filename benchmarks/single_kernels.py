@@ -45,6 +45,9 @@ def ours(kernel: str, size: tuple[int, int, int], device: str) -> Callable[[], A
     a = _inputs(size, ops.xp.asarray)
     saved, first = a.lstm.forward(a.x)[1], a.lstm.forward(a.x[:1])[1]
 
+    def relevance() -> Any:
+        return a.lstm.relevance(first, Flow(Rule()), a.arriving[:, None] * first.state[:, 1:], None, None)[0][:, 0]
+
     def loss() -> Any:
         (_, log_p), record = a.output.forward(a.state, words=a.words)
         return a.output.backward(record, Gradients(), None, 0 * log_p - 1)
@@ -56,11 +59,11 @@ def ours(kernel: str, size: tuple[int, int, int], device: str) -> Callable[[], A
     work = {
         "LSTM forward": lambda: a.lstm.forward(a.x)[0][0],
         "LSTM backward": lambda: a.lstm.backward(saved, Gradients(), a.arriving, None, None)[0],
-        "LSTM relevance": lambda: a.lstm.relevance(first, Flow(Rule()), a.arriving[:, None] * first.state[:, 1:], None, None)[0][:, 0],
+        "LSTM relevance": relevance,
         "Attention": lambda: a.attention.forward(a.state, a.x)[0][0],
         "Softmax with loss": loss,
         "Adagrad step": adagrad,
-    }[kernel]  # fmt: skip
+    }[kernel]
     return lambda: ops.to_host(work())
 
 

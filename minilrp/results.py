@@ -67,7 +67,7 @@ def to_plain(value: Any, store: Callable[[np.ndarray], str] | None = None) -> An
 def from_plain(value: Any, arrays: Any = None) -> Any:
     match value:
         case {"class": name, **fields}:
-            return _CLASSES[name](**{field: from_plain(part, arrays) for field, part in fields.items()})
+            return _CLASSES[name](**{str(field): from_plain(part, arrays) for field, part in fields.items()})
         case {"array": name}:
             return arrays[name][()]
         case {"numbers": numbers, "dtype": dtype}:

@@ -102,7 +102,7 @@ def test_an_interrupted_validation_resumes(run, tmp_path, monkeypatch, name):
     with next(tmp_path.glob("results*.jsonl")).open("a") as journal:
         journal.write('{"key": "cut short by a ki')
     stop_after = None
-    assert "other articles, options or weights" in run(*arguments, "--seed", 1, code=2).err
+    assert "other or more articles, options or weights" in run(*arguments, "--seed", 1, code=2).err
     resumed = run(*arguments)
     assert (resumed.out, sum(done)) == (whole.out, 20)
     assert whole.err.strip() in resumed.err  # the tables

@@ -37,7 +37,7 @@ def test_forward(golden, case):
     if "copied" in golden:
         p, shares = np.exp(to_host(case.run.log_p.data)[0]), case.tape.saved(case.run.log_p)
         close(p * to_host(shares.generated)[0], golden["generated"])
-        close(p[:, None] * to_host(shares.copied)[0], golden["copied"])
+        close(p[:, None] * to_host(shares.copied[..., None] * shares.attention * shares.per_mass)[0], golden["copied"])
 
 
 def test_loss_and_gradients(golden, case):

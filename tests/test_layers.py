@@ -34,7 +34,7 @@ RULES = {
     "uniform": Rule(products=Uniform()),
     "proportional": Rule(Gamma(), Proportional()),
     "dealt out to gates": Rule(Epsilon(1e-3, share=0.5), Uniform()),
-    "cut": Rule(cut=True),
+    "cut, and copies dealt evenly": Rule(cut=True, even=0.5),
 }
 KINDS = [
     "dense", "dense without bias", "embedding", "tanh", "concatenate", "sum", "lstm", "reversed lstm from a state",
@@ -70,7 +70,6 @@ def build(kind, seed, ops):
     ids, weights = move(rng.integers(7, size=(batch, time), dtype=np.int32)), abs(normal(batch, time, source)) + 0.01
     held = move(np.concatenate([to_host(ids), rng.integers(7, size=(batch, source), dtype=np.int32)], 1))
     mixed = (
-        normal(batch, time),
         -abs(normal(batch, time)),
         normal(batch, time, 1),
         abs(normal(batch, time, time + source)) + 0.01,
@@ -212,9 +211,7 @@ def test_the_loss_stays_finite_when_the_switch_saturates(switch, ops):
     xp, mixture = ops.xp, layers.CopyMixture("copy", 10)
     scores, attention = xp.full((1, 4), -3, np.float32), xp.full((1, 4, 4), 0.25, np.float32)
     source, words = xp.asarray([[4, 10, 10, 6]]), xp.asarray([[4, 5, 10, 11]])
-    log_p, saved = mixture.forward(
-        scores, scores, xp.full((1, 4, 1), switch, np.float32), attention, source, words=words
-    )
-    for array in (log_p, *mixture.backward(saved, Gradients(), 1 + 0 * scores)[1:4]):
+    (log_p, _), saved = mixture.forward(scores, xp.full((1, 4, 1), switch, np.float32), attention, source, words=words)
+    for array in (log_p, *mixture.backward(saved, Gradients(), 1 + 0 * scores, None)[:3]):
         assert np.isfinite(to_host(array)).all()
     close(to_host(log_p)[0, 2], np.log(0.5) - max(switch, 0), 1e-6)

@@ -50,7 +50,8 @@ import minilrp
 from minilrp.training import loop
 real, sizes = loop.loss_and_gradients, []
 loop.loss_and_gradients = lambda model, pairs, words: sizes.append(len(pairs)) or real(model, pairs, words)
-minilrp.train({str(write_corpus(tmp_path))!r}, {str(tmp_path / "m.h5")!r}, preset="tiny", batch_size=7, epochs=1, device="cpu")
+minilrp.train({str(write_corpus(tmp_path))!r}, {str(tmp_path / "m.h5")!r},
+    preset="tiny", batch_size=7, epochs=1, device="cpu")
 everyone = loop.join().everyone(sorted(sizes))
 loop.join().leads and print(everyone)
 """

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 
-from .jit import helper
+from .jit import helper, intrinsic
 
 f32 = np.float32
-_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
+_OPTIONS: Any = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
 
 # tanh(x) = x P(x^2) / Q(x^2), a minimax fit on the range in which float32 can tell tanh from 1.
 _TANH_RANGE = f32(7.9053111)

@@ -12,9 +12,8 @@ from typing import Annotated, Any, get_type_hints
 
 import numba
 import numpy as np
-from numba import types
+from numba import extending, types
 from numba.core import event
-from numba.extending import intrinsic
 
 In1 = Annotated[np.ndarray, "in", 1]
 In2 = Annotated[np.ndarray, "in", 2]
@@ -39,11 +38,13 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _loading = threading.Lock()
+# Numba passes an intrinsic its first argument itself, which its type hints do not say.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
 
 
 def view(function: Callable[..., Any]) -> Callable[..., Any]:

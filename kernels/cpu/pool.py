@@ -12,7 +12,7 @@ import numba
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_cores: int = numba.config.NUMBA_NUM_THREADS
+_cores: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _share = threading.local()
 
 

@@ -10,7 +10,8 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from .jit import intrinsic
 
 _features = binding.get_host_cpu_features()
 # ROWS x VECTORS sums and one row of the panel must fit the vector registers: AVX has 16, AVX-512 and Arm 32.

@@ -75,7 +75,8 @@ class Comparison:
     """Methods that stand beside the one named `own`."""
 
     def __init__(self, model: Summarizer, methods: MethodLike | Sequence[MethodLike], own: str = "") -> None:
-        found = map(find_method, methods if isinstance(methods, list | tuple) else [methods])
+        listed: Any = methods if isinstance(methods, list | tuple) else [methods]
+        found = map(find_method, listed)
         self.prepared = [(method, method.prepare(model)) for method in found if method.name != own or own == CUSTOM]
         names = [own, *(method.name for method, _ in self.prepared)]
         if len(set(names)) < len(names):

@@ -29,7 +29,7 @@ class Case:
 
     @property
     def copied(self) -> np.ndarray | None:
-        return 1 - to_host(self.tape.saved(self.run.log_p).generated)[0] if self.model.config.pointer else None
+        return None if self.run.copied is None else to_host(self.run.copied.data)[0].copy()
 
 
 class Maps(NamedTuple):

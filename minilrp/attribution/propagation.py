@@ -39,10 +39,17 @@ class Propagation(Method):
 
     def starts(self, case: Case) -> dict[Value, Array]:
         """Values [1, words, ...] and the relevance with which each word starts there."""
-        run = case.run
-        return (
-            {run.log_p: case.tape.saved(run.log_p).start} if case.model.config.pointer else {run.logit: run.logit.data}
-        )
+        score, copied = self.score(case), case.run.copied
+        if copied is None:
+            return score
+        # The generated share G starts with G * z / max(|z|, 1), which keeps the score's sign and stays finite.
+        z = sum(part.reshape(copied.data.shape) for part in score.values())
+        unit = case.tape.saved(copied).generated / case.model.ops.xp.maximum(abs(z), 1)
+        return {value: part * unit.reshape(part.shape) for value, part in score.items()} | {copied: copied.data}
+
+    def score(self, case: Case) -> dict[Value, Array]:
+        """The parts of the score for generating the word."""
+        return {case.run.logit: case.run.logit.data}
 
     def walk(self, case: Case, words: slice = slice(None), inspect: bool = False) -> Relevance:
         """One map for each of the words, all in one walk."""
@@ -66,3 +73,18 @@ class Propagation(Method):
                 ledger, entries=ledger.entries | {name: part.sum(1, float) for name, part in parts.items()}
             )
         return Maps(relevance[:, :tokens], ledger)
+
+
+class LeadPropagation(Propagation):
+    """Starts from what made the word likelier than others: its logit's lead over the expected one, and the switch.
+
+    Evidence that raises all logits alike does not change what is written, and here gets no relevance.
+    """
+
+    needs_softmax = True
+
+    def score(self, case: Case) -> dict[Value, Array]:
+        run = case.run
+        return {run.log_softmax: case.tape.saved(run.log_softmax).lead} | (
+            {run.switch: run.switch.data} if run.switch else {}
+        )

@@ -4,7 +4,6 @@ import sys
 from typing import Any
 
 from minilrp.attribution.explain import explain
-from minilrp.errors import InputError
 from minilrp.report.terminal import explanation_view
 
 from . import job, validate
@@ -29,13 +28,13 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Options) -> None:
-    work = job.Job(options)
-    if not work.single and (options.span or options.against):
-        raise InputError("--span and --against are for one article; add --limit 1, or name a file that holds one")
     if options.input is None and not (options.span or options.against or options.json):
-        validate.demonstrate(work)
-    else:
-        work.run(_explain, lambda e: explanation_view(e, sys.stdout), span=options.span, against=dict(options.against))
+        validate.demonstrate(options)
+        return
+    work = job.Job(options)
+    if options.span or options.against:
+        work.require_single("--span and --against")
+    work.run(_explain, lambda e: explanation_view(e, sys.stdout), span=options.span, against=dict(options.against))
 
 
 def _explain(*arguments: Any, span: tuple[int, int] | None, **keywords: Any) -> list[Any]:

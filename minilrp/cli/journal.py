@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from minilrp.errors import InputError
+from minilrp.text.readers import Example
 
 
 def digest(*parts: Any) -> str:
@@ -19,10 +20,19 @@ def digest(*parts: Any) -> str:
 class Journal:
     """Each line carries a `key` made from its article and from all else that decides its result."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, settings: str) -> None:
+        self.path, self.settings = path, settings
 
-    def lines(self) -> Iterator[dict[str, Any]]:
+    def keys(self) -> list[str]:
+        return [line["key"] for line in self._lines()]
+
+    def entries(self) -> Iterator[dict[str, Any]]:
+        return ({name: value for name, value in line.items() if name != "key"} for line in self._lines())
+
+    def _key(self, example: Example) -> str:
+        return digest(self.settings, example.id, example.article)
+
+    def _lines(self) -> Iterator[dict[str, Any]]:
         """The complete ones: a kill may have cut the last short."""
         if self.path.exists():
             with self.path.open("rb") as file:
@@ -33,9 +43,9 @@ class Journal:
                     elif text.endswith(b"\n") or not b'{"key": "'.startswith(text[:9]):
                         raise InputError(f"{self.path}, line {number}, is not one of minilrp's results; {_REMEDY}")
 
-    def check(self, key: str, found: str) -> None:
-        if key != found:
-            raise InputError(f"{self.path} holds the results of other articles, options or weights; {_REMEDY}")
+    def check(self, example: Example | None, key: str) -> None:
+        if example is None or self._key(example) != key:
+            raise InputError(f"{self.path} holds the results of other or more articles, options or weights; {_REMEDY}")
 
     def keep(self, count: int) -> None:
         """Drops all but the first lines."""
@@ -45,9 +55,9 @@ class Journal:
                 file.readline()
             file.truncate(file.tell())
 
-    def add(self, key: str, fields: dict[str, Any]) -> None:
+    def add(self, example: Example, fields: dict[str, Any]) -> None:
         with self.path.open("a") as file:
-            file.write(json.dumps({"key": key} | fields, allow_nan=False) + "\n")
+            file.write(json.dumps({"key": self._key(example)} | fields, allow_nan=False) + "\n")
 
 
 _REMEDY = "start afresh with --overwrite, or change --out"

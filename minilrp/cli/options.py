@@ -15,10 +15,10 @@ from minilrp.training.team import join
 
 from .console import say
 
-Parser, Options = argparse.ArgumentParser, argparse.Namespace
+Parser = argparse.ArgumentParser
+Options = argparse.Namespace
 SWITCH = argparse.BooleanOptionalAction
 ARTICLES_AT_ONCE = 32
-FIGURES = (".png", ".svg", ".pdf")
 
 
 def count(text: str) -> int:

@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-from minilrp.errors import InputError
-from minilrp.storage import check_writable
+from minilrp.report import FIGURE_SUFFIXES
 from minilrp.training.team import join
 from minilrp.validation.study import STUDIED, Study, study_tables
 
 from .console import progress, say, show_tables
 from .options import (
     ARTICLES_AT_ONCE,
-    FIGURES,
     Options,
     Parser,
     add_model_and_input,
@@ -19,6 +17,7 @@ from .options import (
     open_model,
     writing,
 )
+from .output import check_output
 
 
 def add_arguments(parser: Parser) -> None:
@@ -26,15 +25,15 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--methods", type=names, default=STUDIED, metavar="NAME,NAME", help=f"default: {','.join(STUDIED)}"
     )
-    parser.add_argument("--out", type=Path, metavar="FILE", help=f"draw the tables as a figure: {', '.join(FIGURES)}")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help=f"draw the tables as a figure: {', '.join(FIGURE_SUFFIXES)}"
+    )
 
 
 def run(options: Options) -> None:
     team = join()
     if options.out and team.leads:
-        if options.out.suffix.lower() not in FIGURES:
-            raise InputError(f"cannot tell what to write to {options.out}; end its name in {', '.join(FIGURES)}")
-        check_writable(options.out)
+        check_output(options.out, options.input, FIGURE_SUFFIXES)
     study = Study(open_model(options), options.methods, **writing(options))
     articles = (example.article for example in examples(options))
     tables = study_tables(progress(team.map_in_order(study, articles, ARTICLES_AT_ONCE), options.limit))

@@ -46,12 +46,10 @@ def run(options: Options) -> None:
     show_tables(tables, as_json=False, aside=options.json)
 
 
-def demonstrate(work: job.Job) -> None:
+def demonstrate(options: Options) -> None:
     """The sample article, explained and validated, with its page."""
-    if work.out is None:
-        work.out, work.suffix = Path("minilrp-sample.html"), ".html"
-    work.keywords["beside"] = work.keywords["beside"] or BESIDE
-    work.run(
+    options.out, options.beside = options.out or Path("minilrp-sample.html"), options.beside or BESIDE
+    job.Job(options).run(
         validate,
         lambda result: f"{explanation_view(result.explanation, sys.stdout)}\n\n{validation_view(result, sys.stdout)}",
         counterfactuals=_COUNTERFACTUALS,

@@ -47,7 +47,7 @@ class Layer:
 
     def converted(self, convert: Callable[[Array], Array]) -> Self:
         """The same layer with every parameter passed through `convert`: another precision, another device."""
-        changes = {
+        changes: dict[str, Any] = {
             field: value.converted(convert) if isinstance(value, Layer) else convert(value)
             for field, value in self._fields()
         }

@@ -159,6 +159,7 @@ class Rule:
     sums: SumRule = Epsilon()
     products: ProductRule | None = None  # None: the signal takes all, and the gates need not be visited
     cut: bool = False  # attention only: the relevance of its context goes no further, and is booked as cut
+    even: float = 0.0  # copying only: the part that is dealt evenly over a word's positions, not by their attention
 
 
 Rules = Rule | Mapping[str | type, Rule]
@@ -169,7 +170,8 @@ def rule_for(rules: Rules, layer: Layer) -> Rule:
     if isinstance(rules, Rule):
         return rules
     pieces = layer.name.split(".")
-    for key in (*(".".join(pieces[:n]) for n in range(len(pieces), 0, -1)), *type(layer).__mro__):
+    names: list[str | type] = [".".join(pieces[:n]) for n in range(len(pieces), 0, -1)]
+    for key in [*names, *type(layer).__mro__]:
         if key in rules:
             return rules[key]
     raise InputError(f"no rule for the layer {layer!r}; give one for its name or its type")

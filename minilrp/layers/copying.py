@@ -16,46 +16,53 @@ _TINY = 1e-30  # the least attention that a word is taken to have, which keeps e
 
 
 class CopyRecord(NamedTuple):
-    generated: Array  # [batch, time]: G, the share of p(w) that was generated
-    copied: Array  # [batch, time, source]: the share that was copied from each position
-    per_attention: Array  # [batch, time, source]: d log p / d attention
+    generated: Array  # [batch, time]: the share of p(w) that was generated
+    copied: Array  # [batch, time]: the rest. Either may be too small to get by subtraction.
     switch: Array  # [batch, time]
-    at_logit: Array  # [batch, time]: G * z / max(|z|, 1), which keeps the logit's sign and stays finite
-
-    @property
-    def start(self) -> Array:
-        """The relevance with which a word's map starts."""
-        total = self.at_logit + self.copied.sum(-1)
-        return total + _TINY * (total == 0).astype(total.dtype)
+    attention: Array  # [batch, time, source]
+    per_mass: Array  # [batch, time, source]: 1 / (the attention on w) where w stands, and 0 elsewhere
 
 
 class CopyMixture(Layer):
-    """logit, log softmax [batch, time], switch [batch, time, 1], attention, source ids -> log p of `words`."""
+    """log softmax, switch [batch, time, 1], attention, source ids -> log p of `words`, and the copied share of p."""
 
     vocabulary: int  # ids from here on can only be copied
 
     def forward(
-        self, logit: Array, log_softmax: Array, switch: Array, attention: Array, source: Array, *, words: Array
-    ) -> tuple[Array, CopyRecord]:
-        xp, switch = backend_of(logit).xp, switch[..., 0]
+        self, log_softmax: Array, switch: Array, attention: Array, source: Array, *, words: Array
+    ) -> tuple[tuple, CopyRecord]:
+        xp, switch = backend_of(switch).xp, switch[..., 0]
         holds, known = source[:, None] == words[..., None], words < self.vocabulary
         mass = (attention * holds).sum(-1)
         # In logarithms, so that a saturated switch loses nothing.
         log_generated = xp.where(known, log_softmax - xp.logaddexp(0, -switch), -xp.inf)
-        log_copied = xp.where(known & (mass == 0), -xp.inf, xp.log(xp.maximum(mass, _TINY)) - xp.logaddexp(0, switch))
+        log_copied = xp.where(
+            known & (mass < _TINY), -xp.inf, xp.log(xp.maximum(mass, _TINY)) - xp.logaddexp(0, switch)
+        )
         log_p = xp.logaddexp(log_generated, log_copied)
-        generated = xp.exp(log_generated - log_p)
-        per_attention = holds * (xp.exp(log_copied - log_p) / xp.maximum(mass, _TINY) * (mass >= _TINY))[..., None]
-        at_logit = generated * logit / xp.maximum(abs(logit), 1)
-        return log_p, CopyRecord(generated, attention * per_attention, per_attention, switch, at_logit)
+        generated, copied = xp.exp(log_generated - log_p), xp.exp(log_copied - log_p)
+        per_mass = holds * ((mass >= _TINY) / xp.maximum(mass, _TINY))[..., None]
+        return (log_p, copied), CopyRecord(generated, copied, switch, attention, per_mass)
 
-    def backward(self, saved: CopyRecord, gradients: Gradients, d_log_p: Array) -> tuple:
-        d_switch = d_log_p * (saved.generated - sigmoid(saved.switch))
-        return None, d_log_p * saved.generated, d_switch[..., None], d_log_p[..., None] * saved.per_attention, None
+    def backward(self, saved: CopyRecord, gradients: Gradients, d_log_p: Array, d_copied: Array) -> tuple:
+        d_log_p, d_copied = (0 if part is None else part for part in (d_log_p, d_copied))
+        d_log_generated = saved.generated * (d_log_p - d_copied * saved.copied)
+        d_log_copied = saved.copied * (d_log_p + d_copied * saved.generated)
+        d_switch = d_log_generated - d_log_p * sigmoid(saved.switch)
+        return d_log_generated, d_switch[..., None], d_log_copied[..., None] * saved.per_mass, None
 
-    def relevance(self, saved: CopyRecord, flow: Flow, r_word: Array) -> tuple:
-        """Each position that holds the word gets its copied share directly. The switch is a gate and takes none."""
-        unit = r_word / saved.start
-        r_source = backend_of(unit).matmul(unit.swapaxes(0, 1), saved.copied).swapaxes(0, 1)
+    def relevance(self, saved: CopyRecord, flow: Flow, r_log_p: Array, r_copied: Array) -> tuple:
+        """Relevance of p splits by its shares. What was copied goes straight to the positions that hold the word."""
+        ops, even, r_generated = backend_of(saved.copied), flow.rule(self).even, None
+        if r_log_p is not None:
+            r_generated, r_copied = (
+                r_log_p * saved.generated,
+                r_log_p * saved.copied + (0 if r_copied is None else r_copied),
+            )
+        holds = (saved.per_mass > 0).astype(saved.copied.dtype)
+        count = holds.sum(-1, keepdims=True)
+        shares = (1 - even) * saved.attention * saved.per_mass + even * holds / ops.xp.maximum(count, 1)
+        r_source = ops.matmul(r_copied.swapaxes(0, 1), shares).swapaxes(0, 1)
         flow.route(COPY_ROUTE, r_source)
-        return unit * saved.at_logit, None, None, None, r_source
+        flow.book(f"{self.name} stabiliser", r_copied * (count[..., 0] == 0))  # only the floor _TINY held the word
+        return r_generated, None, None, r_source

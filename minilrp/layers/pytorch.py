@@ -24,9 +24,8 @@ def lstm_stack(name: str, arrays: Arrays) -> list[LSTM | BiLSTM]:
         own = {field: take(arrays, name, f"{field}{suffix}", (None, None)) for field in ("weight_ih", "weight_hh")}
         own["bias"] = 0 * own["weight_hh"][:, 0]
         if full_name(name, f"bias_ih{suffix}") in arrays:
-            own["bias"] = sum(
-                take(arrays, name, f"{field}{suffix}", own["bias"].shape) for field in ("bias_ih", "bias_hh")
-            )
+            for field in ("bias_ih", "bias_hh"):
+                own["bias"] += take(arrays, name, f"{field}{suffix}", own["bias"].shape)
         return LSTM.from_arrays(title, {f"{title}.{field}": array for field, array in own.items()}, reverse=reverse)
 
     def level(n: int) -> LSTM | BiLSTM:

@@ -52,8 +52,10 @@ def make_batch(
     return Batch(*pad_sources(sources, config, ops), *map(ops.xp.asarray, (previous, words, rows)))
 
 
-def groups(lengths: Sequence[int], ops: Backend, most: int | None = None, lanes: int | None = None) -> list[np.ndarray]:
+def groups(
+    lengths: Sequence[float], ops: Backend, most: int | None = None, lanes: int | None = None
+) -> list[np.ndarray]:
     """Indices in groups of like length, the longest first: one group a thread, or a multiple of that."""
-    lanes, order = lanes or ops.threads(), np.argsort(-np.asarray(lengths, int), kind="stable")
+    lanes, order = lanes or ops.threads(), np.argsort(-np.asarray(lengths, float), kind="stable")
     count = -(-len(order) // ((most or ops.GROUP) * lanes)) * lanes
     return np.array_split(order, min(count, len(order))) if len(order) else []

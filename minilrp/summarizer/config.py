@@ -58,7 +58,7 @@ class Config:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"decoding": Decoding(**fields["decoding"])})
+        return replace(cls(**fields), decoding=Decoding(**fields["decoding"]))
 
 
 _BEAM_SEARCH = Decoding(beam=4, min_words=35, max_words=100, block_trigrams=True)

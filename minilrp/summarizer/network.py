@@ -41,6 +41,8 @@ class Run(NamedTuple):
     logit: Value
     log_softmax: Value
     log_p: Value  # valid at batch.rows
+    switch: Value | None = None  # these two only with a pointer
+    copied: Value | None = None
 
 
 class Network(Layer):
@@ -60,12 +62,13 @@ class Network(Layer):
         written = tape(self.embedding, previous)
         features, attention = tape(self.decoder, written, memory, h, c, mask=batch.mask)
         logit, log_softmax = tape(self.output, tape(self.mix, features), words=batch.words, rows=batch.rows)
-        log_p = log_softmax
-        if self.switch is not None:
-            switch = tape(self.switch, tape(Concatenate("switch inputs"), features, written))
-            mixture = CopyMixture("copy", len(self.output.weight))
-            log_p = tape(mixture, logit, log_softmax, switch, attention, source, words=batch.words)
-        return Run(source, embedded, previous, attention, logit, log_softmax, log_p)
+        run = Run(source, embedded, previous, attention, logit, log_softmax, log_p=log_softmax)
+        if self.switch is None:
+            return run
+        switch = tape(self.switch, tape(Concatenate("switch inputs"), features, written))
+        mixture = CopyMixture("copy", len(self.output.weight))
+        log_p, copied = tape(mixture, log_softmax, switch, attention, source, words=batch.words)
+        return run._replace(log_p=log_p, switch=switch, copied=copied)
 
     def embed(self, tape: Tape, source: Value, blank: Array) -> Value:
         embedded = tape(self.embedding, source)

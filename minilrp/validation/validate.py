@@ -1,13 +1,14 @@
 """`validate`: the paper's deletion test, with a verdict."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from minilrp.attribution.explain import Comparison, explain
+from minilrp.attribution.explain import explain
 from minilrp.attribution.explanation import Explanation
-from minilrp.attribution.methods import MethodLike, find_method
+from minilrp.attribution.methods import MethodLike
 from minilrp.errors import InputError, NonFiniteError
 from minilrp.summarizer.config import Decoding, check_range
 from minilrp.summarizer.model import Summarizer
@@ -53,19 +54,24 @@ def validate(
         raise InputError("the shares must lie above 0 and not above 1")
     check_range("seed", seed, 0, 2**63 - 1)
     levels, search_options = np.array(sorted({*shares, TESTED_SHARE})), model.config.decoding.overridden(**decoding)
-    others = Comparison(model, beside, find_method(method, cut_attention).name)
-    explained = explain(model, article, summary, method, max_source, cut_attention=cut_attention, **decoding)
+    explained = explain(
+        model, article, summary, method, max_source, beside=beside, cut_attention=cut_attention, **decoding
+    )
 
     def validate_one(explanation: Explanation) -> Validation:
         reading, ids = model.reading_of(explanation.article, explanation.source, explanation.summary)
         tested = _tested(words, len(ids))
         test = DeletionTest(Deleter(model, reading.ids, ids[: max(tested) + 1], deletion), tested, levels, seed)
-        maps = {explanation.method: explanation.relevance} | others.maps(reading.ids, test.deleter.summary)
+        maps = {explanation.method: explanation.relevance} | explanation.beside
         scores = {name: test.score(relevance, average) for name, relevance in maps.items()}
         order = ranked(scores[explanation.method].importance)
         rewritten = _rewritten(test, order, reading, ids, search_options) if rewrite else {}
         sought = most_telling_words(explanation, tested, scores[explanation.method].word_falls, counterfactuals)
         found = [search(test.deleter, reading, explanation, word, search_options) for word in sought]
+        # The usual two follow from the attention that an explanation holds anyway.
+        explanation = replace(
+            explanation, beside={name: maps[name] for name in explanation.beside if name not in BESIDE}
+        )
         chance = test.random_curve(), test.random_falls.mean(1)
         return Validation(
             explanation, tested, average, deletion, levels, TESTED_SHARE, scores, *chance, rewritten, found
@@ -100,8 +106,17 @@ class DeletionTest:
         most, least = self.curves([ranked(ranking), ranked(ranking)[::-1]])
         area = np.trapezoid([0, *(most - least)], [0, *self.shares]) / self.shares[-1]
         fall, own = most[self.tested], self.deleter.own_falls(relevance, self.words)
-        figures = fall, least[self.tested], area, p_values(fall, self.random_falls.mean(1))
-        return Score(ranking, most, least, *map(float, figures), own, p_values(own, self.random_falls))
+        return Score(
+            importance=ranking,
+            most=most,
+            least=least,
+            fall=float(fall),
+            least_fall=float(least[self.tested]),
+            area=float(area),
+            p_value=float(p_values(fall, self.random_falls.mean(1))),
+            word_falls=own,
+            word_p_values=p_values(own, self.random_falls),
+        )
 
 
 def p_values(fall: np.ndarray, random_falls: np.ndarray) -> np.ndarray:
