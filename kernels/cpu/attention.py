@@ -9,6 +9,7 @@ import numpy as np
 from ..records import AttentionSums
 from .functions import dot, softmax, tanh
 from .jit import In1, In2, In3, Mask, Out2, Out3, helper, kernel, row
+from .pool import spread_articles
 from .products import Packed, multiply_panels
 
 Array = np.ndarray
@@ -33,10 +34,14 @@ def attention_forward(
     weights [n, s] = softmax over the mask of score_weight . tanh(keys + query + covered * coverage_weight)
     context [n, d] = weights @ memory            covered_next [n, s] = covered + weights
     """
-    _forward(
-        state, query_weight.panels, keys, memory, mask, score_weight, coverage_weight, covered,
-        query, weights, context, covered_next,
-    )  # fmt: skip
+
+    def attend(articles: slice, rows: slice) -> None:
+        _forward(
+            state[rows], query_weight.panels, keys[articles], memory[articles], mask[articles], score_weight,
+            coverage_weight, covered[rows], query[rows], weights[rows], context[rows], covered_next[rows],
+        )  # fmt: skip
+
+    spread_articles(attend, len(keys), len(state), weights.size * keys.shape[2])
 
 
 @helper

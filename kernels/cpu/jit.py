@@ -44,7 +44,8 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrin
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that only kernels call."""
-    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)
+    options: Any = _OPTIONS | {"no_cpython_wrapper": True}
+    return numba.njit(**options)(function)
 
 
 def view(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 
 _cores: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _share = threading.local()
+_SHARED_FROM = 1 << 19
 
 
 def set_threads(count: int) -> None:
@@ -61,6 +62,15 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     for other in others:
         other.result()
     return [results[index] for index in range(len(items))]
+
+
+def spread_articles(function: Callable[[slice, slice], None], articles: int, rows: int, elements: int) -> None:
+    """Calls function(articles, their rows) in parts, if there are enough elements to pay for waking a thread."""
+    if elements < _SHARED_FROM or articles == 1 or threads() == 1:
+        function(slice(None), slice(None))
+    else:
+        each = rows // articles
+        spread(lambda part: function(part, slice(part.start * each, part.stop * each)), parts(articles, threads()))
 
 
 def parts(length: int, count: int, multiple: int = 1) -> list[slice]:

@@ -12,7 +12,7 @@ from .tile import PANEL_BYTES, ROWS, multiply_tile
 
 # A block of a and a block of b fit the second-level cache together.
 _BLOCK_ROWS, _BLOCK_DEPTH, _BLOCK_COLUMNS = 16 * ROWS, 256, 256
-_SHARED_FROM = 1 << 24  # multiply-adds that pay for waking a thread
+_SHARED_FROM = 1 << 23  # multiply-adds that pay for waking a thread
 _MEMORY_BOUND_ROWS = 8  # with fewer rows, reading b takes as long as it does with this many
 
 
@@ -44,6 +44,8 @@ def matmul(a: np.ndarray, b: Any, *, add: Any = None, scale: Any = None, out: An
     out = empty(shape, a.dtype) if out is None else out
     if out.shape != shape or (out.size and shape[-1] > 1 and out.strides[-1] != a.itemsize):
         raise ValueError(f"the result needs shape {shape} and contiguous rows")
+    if not out.size:
+        return out
     work = out.size // max(shape[-2], 1) * max(shape[-2], _MEMORY_BOUND_ROWS) * a.shape[-1]
     lanes = min(threads(), 1 + work // _SHARED_FROM)
     add, scale = _operand(add, shape, a.dtype), _operand(scale, shape, a.dtype)
@@ -100,10 +102,13 @@ def multiply_panels(a: In2, panels: In3, add: In2, scale: In2, out: Out2) -> Non
     for first in range(0, rows, _BLOCK_ROWS):
         last = min(first + _BLOCK_ROWS, rows)
         for p in range((out.shape[1] + width - 1) // width):
-            top = first
-            for tiles_left in range((last - first + ROWS - 1) // ROWS, 0, -1):
-                height = (last - top) // tiles_left  # even heights: a tile of one row would be slow
-                multiply_tile(a, panels[p], add, scale, out, top, p * width, height)
+            top, tiles = first, (last - first + ROWS - 1) // ROWS
+            # Several tiles work on this panel, and each fetches its part of the next one from memory meanwhile.
+            pace = PANEL_BYTES // tiles if tiles > 1 and p + 1 < len(panels) else 0
+            for tile in range(tiles):
+                height = (last - top) // (tiles - tile)  # even heights: a tile of one row would be slow
+                ahead = panels.strides[0] + tile * a.shape[1] * pace if pace else 0
+                multiply_tile(a, panels[p], add, scale, out, (top, p * width, height, ahead, pace))
                 top += height
 
 
@@ -204,10 +209,12 @@ def tally(relevance: np.ndarray, probes: np.ndarray) -> np.ndarray:
 
 @kernel
 def _tally(relevance: In3, probes: In3, out: Out3) -> None:
-    for n in range(relevance.shape[1]):
+    rows = relevance.shape[1]
+    for first in range(0, rows, 64):  # a stretch of the probes stays in the cache for all maps
         for m in range(len(relevance)):
-            for p in range(len(probes)):
-                out[p, m, n] = dot(row(relevance[m, n]), row(probes[p, n]))
+            for n in range(first, min(first + 64, rows)):
+                for p in range(len(probes)):
+                    out[p, m, n] = dot(row(relevance[m, n]), row(probes[p, n]))
 
 
 def add_rows(table: np.ndarray, ids: np.ndarray, rows: np.ndarray) -> None:

@@ -7,15 +7,17 @@ on the number of rows, so a batch mate cannot change even the last bit of a resu
 
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 
 from .jit import intrinsic
 
-_features = binding.get_host_cpu_features()
+# The features that Numba compiles for, and under which it files its cache.
+_features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # ROWS x VECTORS sums and one row of the panel must fit the vector registers: AVX has 16, AVX-512 and Arm 32.
-_VECTOR_BYTES, _VECTORS = (64, 4) if _features.get("avx512f") else (32, 2) if _features.get("avx") else (16, 4)
+_VECTOR_BYTES, _VECTORS = (64, 4) if "+avx512f" in _features else (32, 2) if "+avx" in _features else (16, 4)
 ROWS = 6
 PANEL_BYTES = _VECTOR_BYTES * _VECTORS
 _PREFETCH_BYTES = 2048
@@ -53,9 +55,9 @@ class _Emitter:
     def multiply_add(self, left: Any, right: Any, addend: Any) -> Any:
         return self.call(f"llvm.fmuladd.{self.suffix}", self.vector, left, right, addend)
 
-    def prefetch(self, pointer: Any, ahead: int) -> None:
+    def prefetch(self, pointer: Any, ahead: int, level: int) -> None:
         target = self.builder.gep(self.builder.bitcast(pointer, _bytes), [_index(ahead)])
-        self.call("llvm.prefetch.p0", ir.VoidType(), target, _lane(0), _lane(3), _lane(1))
+        self.call("llvm.prefetch.p0", ir.VoidType(), target, _lane(0), _lane(4 - level), _lane(1))
 
     def inside(self, array: Any, column: Any) -> Any:
         """Which lanes from `column` on lie within the array."""
@@ -74,15 +76,18 @@ class _Emitter:
         pointer, name = self.address(array, row, column, self.vector), f"llvm.masked.store.{self.suffix}.p0"
         self.call(name, ir.VoidType(), value, pointer, _lane(self.size), self.inside(array, column))
 
-    def tile(self, height: int, a: Any, panel: Any, add: Any, scale: Any, out: Any, top: Any, left: Any) -> None:
-        b = self.builder
+    def tile(self, height: int, arrays: list[Any], top: Any, left: Any, ahead: Any, pace: Any) -> None:
+        b, (a, panel, add, scale, out) = self.builder, arrays
         rows = [b.add(top, _index(i)) for i in range(height)]
         sums = [[cgutils.alloca_once_value(b, self.vector(None)) for _ in range(_VECTORS)] for _ in rows]
         with cgutils.for_range(b, self.extent(a, 1)) as loop:
             first = b.gep(b.bitcast(panel.data, self.vector.as_pointer()), [b.mul(loop.index, _index(_VECTORS))])
             weights = [b.load(b.gep(first, [_index(j)]), align=self.size) for j in range(_VECTORS)]
             for line in range(0, PANEL_BYTES, 64):
-                self.prefetch(first, _PREFETCH_BYTES + line)
+                self.prefetch(first, _PREFETCH_BYTES + line, level=1)
+            far = b.gep(b.bitcast(panel.data, _bytes), [b.add(ahead, b.mul(loop.index, pace))])
+            for line in range(0, PANEL_BYTES // 2, 64):
+                self.prefetch(far, line, level=2)
             for row, totals in zip(rows, sums, strict=True):
                 x = self.splat(b.load(self.address(a, row, loop.index, self.vector.element)))
                 for weight, total in zip(weights, totals, strict=True):
@@ -95,15 +100,19 @@ class _Emitter:
 
 
 @intrinsic
-def multiply_tile(typing: Any, a: Any, panel: Any, add: Any, scale: Any, out: Any, top: Any, left: Any, n: Any) -> Any:
-    """out = add + scale * (a @ panel), for the n <= ROWS rows from `top` and one panel's columns from `left`."""
+def multiply_tile(typing: Any, a: Any, panel: Any, add: Any, scale: Any, out: Any, place: Any) -> Any:
+    """out = add + scale * (a @ panel), for one panel's columns. `place` is (top, left, height, ahead, pace).
+
+    The tile has height <= ROWS rows. With each row of the panel it prefetches `pace` more bytes, from `ahead` on.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(signature.args[:5], values[:5], strict=True)
         arrays = [context.make_array(kind)(context, builder, value) for kind, value in pairs]
+        top, left, rows, *fetch = cgutils.unpack_tuple(builder, values[5])
         for height in range(1, ROWS + 1):
-            with builder.if_then(builder.icmp_signed("==", values[7], _index(height))):
-                _Emitter(context, builder, out.dtype).tile(height, *arrays, *values[5:7])
+            with builder.if_then(builder.icmp_signed("==", rows, _index(height))):
+                _Emitter(context, builder, out.dtype).tile(height, arrays, top, left, *fetch)
         return context.get_dummy_value()
 
-    return types.void(a, panel, add, scale, out, types.intp, types.intp, types.intp), emit
+    return types.void(a, panel, add, scale, out, types.UniTuple(types.intp, 5)), emit

@@ -8,18 +8,18 @@ from ..records import Beams
 from .functions import largest, softmax
 from .jit import Ids1, Ids2, Ids3, In1, In2, In3, Out1, Out2, helper, kernel, row
 from .memory import empty
-from .pool import parts, spread, threads
+from .pool import spread_articles
 
 Array = np.ndarray
-_SHARED_FROM = 1 << 20
 _STRETCH = 256
 
 
 def softmax_rows(scores: Array) -> Array:
     """Turns scores [n, words] into probabilities, in place. Returns each row's log sum exp."""
     normaliser = empty((len(scores),), scores.dtype)
-    pieces = parts(len(scores), threads() if scores.size > _SHARED_FROM else 1)
-    spread(lambda part: _softmax_rows(scores[part], normaliser[part]), pieces)
+    spread_articles(
+        lambda _, rows: _softmax_rows(scores[rows], normaliser[rows]), len(scores), len(scores), scores.size
+    )
     return normaliser
 
 
@@ -48,7 +48,12 @@ def best_words(
     Where the words run out, log p is minus infinity.
     """
     words, log_p = np.empty((len(logits), count), np.int32), np.empty((len(logits), count), logits.dtype)
-    _best_words(logits, vocabulary, generate, attention, source, banned, history, words, log_p)
+
+    def choose(articles: slice, rows: slice) -> None:
+        given = logits[rows], vocabulary, generate[rows], attention[rows], source[articles], banned, history[rows]
+        _best_words(*given, words[rows], log_p[rows])
+
+    spread_articles(choose, len(source), len(logits), logits.size)
     return words, log_p
 
 

@@ -77,13 +77,18 @@ def tokenize(text: str, limit: int | None = None) -> list[str]:
 
 def tokenize_with_offsets(text: str, limit: int | None = None) -> Tokens:
     """The same tokens as `tokenize` gives, with their places in `text`."""
-    tokens = Tokens([], [])
+    words, spans = tokens = Tokens([], [])
     for chunk in _CHUNK.finditer(text):
-        for word, start, end in _split_chunk(chunk[0]):
-            if len(tokens.words) == limit:
-                return tokens
-            tokens.words.append(word)
-            tokens.spans.append((chunk.start() + start, chunk.start() + end))
+        written = chunk[0]
+        if len(words) == limit:
+            break
+        if written.isascii() and written.isalnum() and len(known := _known_chunks[written]) == 1:  # most of a text
+            words.append(known[0])
+            spans.append(chunk.span())
+            continue
+        for word, start, end in islice(_split_chunk(written), None if limit is None else limit - len(words)):
+            words.append(word)
+            spans.append((chunk.start() + start, chunk.start() + end))
     return tokens
 
 
