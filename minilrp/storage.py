@@ -23,7 +23,8 @@ def check_writable(path: PathLike) -> None:
     if target.exists() and not target.is_file():
         raise InputError(f"cannot write {path}: it is not a regular file")
     try:
-        _partial(target).write_bytes(b"")
+        _partial(target).unlink(missing_ok=True)  # left by a kill
+        _partial(target).touch(exist_ok=False)
         _partial(target).unlink()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error

@@ -11,7 +11,8 @@ from minilrp.text.tokenizer import Tokens, tokenize, tokenize_with_offsets
 
 _QUOTES = frozenset("\"'")
 _JOINERS = frozenset("-/")
-_LEANS_LEFT = frozenset(".,;:)]}%") | {"...", "n't", "'s", "'m", "'d", "'ll", "'ve", "'re"}
+_CLOSERS = frozenset(".,;:)]}")
+_LEANS_LEFT = _CLOSERS | {"%", "...", "n't", "'s", "'m", "'d", "'ll", "'ve", "'re"}
 _LEANS_RIGHT = frozenset("([{$£€¥#")
 _CONTRACTIONS = {("gon", "na"), ("wan", "na"), ("got", "ta")}
 _CONTEXT = 4  # neighbours compared on each side
@@ -87,7 +88,9 @@ def _leaning_left(words: Sequence[str], places: Sequence[int | None], article: s
     for index, word in enumerate(words):
         left, right = touches_in_article(index), touches_in_article(index + 1)
         if word in _QUOTES:
-            if left is not None or right is not None:
+            if "".join(words[index + 1 : index + 2]) in _CLOSERS:
+                opens = False
+            elif left is not None or right is not None:
                 opens = not left if right is None else right and not left
             else:
                 is_possessive = word == "'" and previous.endswith("s") and "'" not in words[index + 1 :]

@@ -74,7 +74,7 @@ class _Loop:
     def __init__(self, run: Run, files: Files, team: Team, signals: list[int]) -> None:
         self.run, self.files, self.team, self.signals = run, files, team, signals
         self.began = self.saved_at = time.monotonic()
-        self.failures = 0
+        self.failures, self.is_new = 0, run.position.step == 0
         if team.leads:
             _cut_log(files.metrics, run.position.step)
 
@@ -152,8 +152,8 @@ class _Loop:
             write_checkpoint(
                 self.files.latest, run.model.checkpoint()._replace(training=state, optimizer=run.optimizer.state)
             )
-            if not len(run.validation.indices):
-                self.files.best.unlink(missing_ok=True)  # it would be another run's
+            if self.is_new and position.best_loss is None:
+                self.files.best.unlink(missing_ok=True)  # it is that of the run which this one overwrites
         self.saved_at = time.monotonic()
 
     def _validation_loss(self) -> float:
