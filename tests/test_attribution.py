@@ -44,6 +44,28 @@ def test_a_copied_word_outside_the_vocabulary_is_not_generated(device):
 
 
 @both
+def test_lrp_works_on_the_same_function_and_gives_an_unknown_word_nothing(device, pointer):
+    model = random_model(device, pointer)
+    close(METHODS["lrp"].prepare(model).score(ARTICLE, SUMMARY), model.score(ARTICLE, SUMMARY))
+    maps = minilrp.explain(model, ARTICLE, SUMMARY).relevance
+    assert maps.any(0).tolist() == [token != "zebra" for token in ARTICLE.split()]
+
+
+def test_lrp_deals_half_of_a_copy_evenly(device):
+    e = minilrp.explain(random_model(device, pointer=True), "zebra w5 zebra", "zebra")
+    attention = e.attention[0] * [1, 0, 1]
+    close(e.relevance[0], 0.5 * attention / attention.sum() + [0.25, 0, 0.25])
+
+
+def test_tempered_attention_follows_its_equation():
+    model = random_model()
+    seen = minilrp.inspect(model, ARTICLE, 0, SUMMARY, minilrp.Rule(temperature=3)).at("attention.context", 0)
+    plain = minilrp.inspect(model, ARTICLE, 0, SUMMARY, "epsilon").at("attention.context", 0)
+    a = minilrp.explain(model, ARTICLE, SUMMARY).attention[0]
+    close(seen.messages, plain.messages * (np.cbrt(a) / np.cbrt(a).sum() / a)[:, None])
+
+
+@both
 def test_occlusion_equals_deleting_by_hand(device, pointer):
     model, tokens = random_model(device, pointer), ARTICLE.split()
     texts = [" ".join([*tokens[:n], "<unk>", *tokens[n + 1 :]]) for n in range(len(tokens))]

@@ -29,6 +29,7 @@ from minilrp.summarizer.batch import make_batch
 RULES = {
     "epsilon": Rule(),
     "paper": Rule(Epsilon(1e-5, share=1)),
+    "tempered": Rule(Epsilon(1e-4, share=0.5), temperature=3),
     "gamma": Rule(Gamma()),
     "alpha-beta": Rule(AlphaBeta(2, eps=1e-4)),
     "uniform": Rule(products=Uniform()),

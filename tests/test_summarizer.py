@@ -1,5 +1,6 @@
 import itertools
 import logging
+import threading
 from dataclasses import replace
 
 import h5py
@@ -185,6 +186,10 @@ def test_a_bad_checkpoint_says_what_it_is(tmp_path):
     def refusal():
         with pytest.raises(InputError) as error:
             minilrp.load(path, "cpu")
+        other = threading.Thread(target=h5py.is_hdf5, args=[__file__], daemon=True)
+        other.start()
+        other.join(10)
+        assert not other.is_alive(), "the failed read kept h5py's lock"
         return str(error.value).replace(str(path), "")
 
     assert "no such file" in refusal()

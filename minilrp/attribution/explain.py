@@ -44,7 +44,7 @@ def explain(
 
     def explain_one(n: int) -> Explanation:
         reading, (ids, words, text) = readings[n], summaries[n]
-        case = Case(prepared, reading.ids, ids, chosen.needs_softmax)
+        case = Case(prepared, reading.ids, ids)
         maps = checked_maps(chosen, case)
         rivals = {word: _rival(word, rival, len(ids), chosen) for word, rival in (against or {}).items()}
         for word, rival in rivals.items():
@@ -84,8 +84,7 @@ class Comparison:
 
     def maps(self, source: Ids, summary: Ids) -> dict[str, np.ndarray]:
         return {
-            method.name: checked_maps(method, Case(model, source, summary, method.needs_softmax)).relevance
-            for method, model in self.prepared
+            method.name: checked_maps(method, Case(model, source, summary)).relevance for method, model in self.prepared
         }
 
 
@@ -104,7 +103,7 @@ def inspect(
         raise InputError(f"{chosen.name} propagates no relevance, so there is nothing to inspect")
     ids = _summaries(model, readings, summary, decoding)[0][0]
     check_range("word", word, 0, len(ids) - 1)
-    case = Case(chosen.prepare(model), readings[0].ids, ids, chosen.needs_softmax)
+    case = Case(chosen.prepare(model), readings[0].ids, ids)
     inspection = chosen.walk(case, slice(word, word + 1), inspect=True).inspection
     assert inspection is not None
     return inspection
@@ -143,9 +142,7 @@ def _rival(word: int, text: str, length: int, method: Method) -> str:
 
 def _contrast(maps: Maps, method: Method, case: Case, word: int, rival: Ids) -> Maps:
     """Takes from one word's map the map that the rival would have in its place."""
-    other = checked_maps(
-        method, Case(case.model, case.source, np.append(case.summary[:word], rival), method.needs_softmax)
-    )
+    other = checked_maps(method, Case(case.model, case.source, np.append(case.summary[:word], rival)))
 
     def less(pair: Sequence[np.ndarray]) -> np.ndarray:
         rows = pair[0].copy()

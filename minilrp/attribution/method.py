@@ -14,11 +14,10 @@ from minilrp.summarizer.model import Summarizer
 class Case:
     """The model's own forward pass over one article and its summary."""
 
-    def __init__(self, model: Summarizer, source: Ids, summary: Ids, softmax: bool = False) -> None:
-        """Without `softmax`, a model that has no pointer computes only each word's own logit."""
+    def __init__(self, model: Summarizer, source: Ids, summary: Ids) -> None:
         self.model, self.source, self.summary, self.tape = model, source, summary, Tape()
         self.batch = make_batch([source], [summary], model.config, model.ops)
-        if not (softmax or model.config.pointer):
+        if not model.config.pointer:  # then each word's own logit is all that is needed
             self.batch = self.batch._replace(rows=self.batch.rows[:0])
         with np.errstate(all="ignore"):  # the finished map is checked
             self.run = model.network.run(self.tape, self.batch)
@@ -39,7 +38,6 @@ class Maps(NamedTuple):
 
 class Method:
     name: str
-    needs_softmax: bool = False
     tells_words_apart: bool = True  # whether another word in the same place would get another map
 
     def prepare(self, model: Summarizer) -> Summarizer:

@@ -7,14 +7,14 @@ from minilrp.errors import InputError
 
 from .baselines import AttentionWeights, Gradient, GradientInput, IntegratedGradients, Occlusion, Overlap, Random
 from .method import Method
-from .propagation import LeadPropagation, Propagation
+from .propagation import Propagation
 
 MethodLike = str | Method | Rules
 
 METHODS: dict[str, Method] = {
     method.name: method
     for method in (
-        LeadPropagation(Rule(Epsilon(1e-3), even=0.5), name="lrp"),
+        Propagation(Rule(Epsilon(1e-4), temperature=3, even=0.5), name="lrp", centred=True, through_switch=True),
         Propagation(Rule(Epsilon(1e-3)), name="epsilon"),
         Propagation(Rule(Epsilon(1e-5, share=1)), np.float64, "paper"),  # it amplifies rounding
         AttentionWeights(),

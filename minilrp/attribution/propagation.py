@@ -27,9 +27,12 @@ class Propagation(Method):
     rules: Rules
     dtype: Any = None  # by default, the model's
     name: str = CUSTOM
+    centred: bool = False  # a token gets only what it gave beyond an <unk> in its place
+    through_switch: bool = False  # the choice to generate is explained along with the word's logit
 
     def prepare(self, model: Summarizer) -> Summarizer:
-        return model.to(dtype=self.dtype)
+        model = model.to(dtype=self.dtype)
+        return replace(model, network=model.network.centred()) if self.centred else model
 
     def with_attention_cut(self) -> Self:
         """The paper's experiment: the relevance of attention's context goes no further."""
@@ -39,17 +42,14 @@ class Propagation(Method):
 
     def starts(self, case: Case) -> dict[Value, Array]:
         """Values [1, words, ...] and the relevance with which each word starts there."""
-        score, copied = self.score(case), case.run.copied
-        if copied is None:
-            return score
-        # The generated share G starts with G * z / max(|z|, 1), which keeps the score's sign and stays finite.
-        z = sum(part.reshape(copied.data.shape) for part in score.values())
+        logit, switch, copied = case.run.logit, case.run.switch, case.run.copied
+        if switch is None or copied is None:
+            return {logit: logit.data}
+        # The generated share G starts with G * z / max(|z|, 1), which keeps the sign of z and stays finite.
+        z = logit.data + switch.data[..., 0] if self.through_switch else logit.data
         unit = case.tape.saved(copied).generated / case.model.ops.xp.maximum(abs(z), 1)
-        return {value: part * unit.reshape(part.shape) for value, part in score.items()} | {copied: copied.data}
-
-    def score(self, case: Case) -> dict[Value, Array]:
-        """The parts of the score for generating the word."""
-        return {case.run.logit: case.run.logit.data}
+        starts = {logit: unit * logit.data, copied: copied.data}
+        return starts | {switch: unit[..., None] * switch.data} if self.through_switch else starts
 
     def walk(self, case: Case, words: slice = slice(None), inspect: bool = False) -> Relevance:
         """One map for each of the words, all in one walk."""
@@ -73,18 +73,3 @@ class Propagation(Method):
                 ledger, entries=ledger.entries | {name: part.sum(1, float) for name, part in parts.items()}
             )
         return Maps(relevance[:, :tokens], ledger)
-
-
-class LeadPropagation(Propagation):
-    """Starts from what made the word likelier than others: its logit's lead over the expected one, and the switch.
-
-    Evidence that raises all logits alike does not change what is written, and here gets no relevance.
-    """
-
-    needs_softmax = True
-
-    def score(self, case: Case) -> dict[Value, Array]:
-        run = case.run
-        return {run.log_softmax: case.tape.saved(run.log_softmax).lead} | (
-            {run.switch: run.switch.data} if run.switch else {}
-        )

@@ -159,7 +159,11 @@ class Rule:
     sums: SumRule = Epsilon()
     products: ProductRule | None = None  # None: the signal takes all, and the gates need not be visited
     cut: bool = False  # attention only: the relevance of its context goes no further, and is booked as cut
+    temperature: float = 1.0  # attention only: above 1, the positions next in line for attention get relevance too
     even: float = 0.0  # copying only: the part that is dealt evenly over a word's positions, not by their attention
+
+    def __post_init__(self) -> None:
+        _require(self.temperature > 0 and 0 <= self.even <= 1, "Rule needs temperature > 0 and even from 0 to 1")
 
 
 Rules = Rule | Mapping[str | type, Rule]

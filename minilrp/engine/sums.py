@@ -102,11 +102,18 @@ class TermSum(WeightedSum):
 
 
 class MixtureSum(WeightedSum):
-    """z_tj = sum_s a_ts x_sj over the real positions, for x [batch, s, j] and weights a [batch, t, s]."""
+    """z_tj = sum_s a_ts x_sj over the real positions, for x [batch, s, j] and weights a [batch, t, s].
 
-    def __init__(self, rule: SumRule, x: Array, weight: Array, mask: Array, z: Array) -> None:
-        self.x, self.weight, self.real = x, weight, mask[:, None].astype(x.dtype)
-        super().__init__(rule, z, None, self.real.sum(-1, keepdims=True))
+    At a temperature T other than 1, the weights are a^(1/T), normalised, and what that leaves of z counts as a bias.
+    """
+
+    def __init__(self, rule: SumRule, x: Array, weight: Array, mask: Array, z: Array, temperature: float = 1) -> None:
+        self.x, self.weight, self.real, bias = x, weight, mask[:, None].astype(x.dtype), None
+        if temperature != 1:
+            self.weight = weight ** (1 / temperature)
+            self.weight /= self.weight.sum(-1, keepdims=True)
+            bias = backend_of(x).matmul(weight - self.weight, x)
+        super().__init__(rule, z, bias, self.real.sum(-1, keepdims=True))
 
     def total(self, of_input: View, of_weight: View) -> Array:
         return self.ops.matmul(of_weight(self.weight) * self.real, of_input(self.x))

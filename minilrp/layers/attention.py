@@ -142,7 +142,7 @@ class Attention(Layer):
     ) -> AttentionRelevance:
         """The context is a weighted sum of the memory. As a rule the memory, its signal, takes everything."""
         rule = flow.rule(self)
-        context_sum = MixtureSum(rule.sums, saved.memory, saved.weights, saved.mask, saved.context)
+        context_sum = MixtureSum(rule.sums, saved.memory, saved.weights, saved.mask, saved.context, rule.temperature)
         products = None if rule.cut else rule.products
         if products is None and r_weights is None:
             return AttentionRelevance(r_context, context_sum, None)

@@ -1,8 +1,6 @@
 """The output layer, joined with its softmax and asked about one word a step."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,31 +12,11 @@ from minilrp.engine.sums import TermSum
 from .weights import uniform
 
 
-@dataclass(frozen=True, eq=False)
-class OutputRecord:
-    layer: "Output"
+class OutputRecord(NamedTuple):
     x: Array  # [batch, time, inputs]
     words: Array  # [batch, time]
     rows: Array  # the flat positions that have a softmax
     probabilities: Array  # [rows, vocabulary]
-
-    @property
-    def logit_sum(self) -> tuple[Array, Array]:
-        """The weights [batch, time, inputs] and the bias [batch, time, 1] of each word's logit."""
-        return self.layer.weight[self.words], self.layer.bias[self.words][..., None]
-
-    @cached_property
-    def lead_sum(self) -> tuple[Array, Array]:
-        """Likewise of its lead over the logit that was to be expected, z_w - sum_k p_k z_k, with p held fixed."""
-        ops, (weight, bias) = backend_of(self.x), self.logit_sum
-        as_rows(weight)[self.rows] -= ops.matmul(self.probabilities, self.layer.weight)
-        as_rows(bias)[self.rows] -= ops.tally(self.probabilities[:, None], self.layer.bias[None, None])[0]
-        return weight, bias
-
-    @property
-    def lead(self) -> Array:
-        weight, bias = self.lead_sum
-        return (self.x * weight).sum(-1) + bias[..., 0]
 
 
 class Output(Layer):
@@ -60,7 +38,7 @@ class Output(Layer):
         scores = ops.matmul(as_rows(x)[rows], self.weight.T, add=self.bias)
         log_softmax = ops.zeros((words.size,), x.dtype)
         log_softmax[rows] = logit.ravel()[rows] - ops.softmax_rows(scores)
-        return (logit, log_softmax.reshape(words.shape)), OutputRecord(self, x, words, rows, scores)
+        return (logit, log_softmax.reshape(words.shape)), OutputRecord(x, words, rows, scores)
 
     def backward(self, saved: OutputRecord, gradients: Gradients, d_logit: Array, d_log_softmax: Array) -> Array:
         """d z = d_word * onehot(w) + d_all * p. The two parts go separately, so that p is never rewritten."""
@@ -78,16 +56,12 @@ class Output(Layer):
         return d_x.reshape(saved.x.shape)
 
     def relevance(self, saved: OutputRecord, flow: Flow, r_logit: Array, r_log_softmax: Array) -> Array:
-        """The logit needs one row of W. The lead stands for the log softmax, whose gradient it has."""
-        r_x = 0 if r_logit is None else self._cross(saved.x, saved.logit_sum, flow, r_logit, "")
-        return r_x if r_log_softmax is None else r_x + self._cross(saved.x, saved.lead_sum, flow, r_log_softmax, "lead")
-
-    def _cross(self, x: Array, terms: tuple[Array, Array], flow: Flow, r_z: Array, part: str) -> Array:
-        xp, (weight, bias) = backend_of(x).xp, terms
-        x, weight = (xp.moveaxis(array, -1, 0)[..., None] for array in (x, weight))
-        summed = TermSum(flow.rule(self).sums, x, weight, bias)
-        flow.settle(self, summed, r_z[..., None], part)
-        return r_z[..., None] * xp.ascontiguousarray(xp.moveaxis(summed.shares()[..., 0], 0, -1))
+        """The softmax hands a word's relevance to its own logit, which needs only one row of W."""
+        xp, r_z = backend_of(saved.x).xp, sum(part[..., None] for part in (r_logit, r_log_softmax) if part is not None)
+        x, weight = (xp.moveaxis(array, -1, 0)[..., None] for array in (saved.x, self.weight[saved.words]))
+        summed = TermSum(flow.rule(self).sums, x, weight, self.bias[saved.words][..., None])
+        flow.settle(self, summed, r_z)
+        return r_z * xp.ascontiguousarray(xp.moveaxis(summed.shares()[..., 0], 0, -1))
 
     @classmethod
     def random(cls, name: str, inputs: int, words: int, rng: np.random.Generator, dtype: Any = np.float32) -> Self:

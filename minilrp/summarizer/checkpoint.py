@@ -50,7 +50,12 @@ def read_checkpoint(path: PathLike, with_optimizer: bool = False) -> Checkpoint:
         return Checkpoint(
             Config.from_dict(json.loads(file.attrs["config"])),
             file["vocabulary"][()].tobytes().decode().split("\n"),
-            {key: array[()] for key, array in file["weights"].items()},
+            _arrays(file["weights"]),
             json.loads(file.attrs["training"]) if "training" in file.attrs else None,
-            {key: array[()] for key, array in file["optimizer"].items()} if with_optimizer else None,
+            _arrays(file["optimizer"]) if with_optimizer else None,
         )
+
+
+def _arrays(group: Any) -> dict[str, Array]:
+    # Not group.items(): if a read failed, that generator would keep h5py's lock, and another thread wait for ever.
+    return {key: group[key][()] for key in list(group)}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from minilrp.engine.backend import Array
+from minilrp.engine.backend import Array, backend_of
 from minilrp.engine.layer import Layer
 from minilrp.engine.tape import Tape, Value
 from minilrp.errors import InputError
@@ -93,6 +93,26 @@ class Network(Layer):
         attention = self.decoder.attention
         coverage = attention.coverage or Dense(f"{attention.name}.coverage", 0 * attention.score.weight.reshape(-1, 1))
         return replace(self, decoder=replace(self.decoder, attention=replace(attention, coverage=coverage)))
+
+    def centred(self) -> Self:
+        """The same function, with <unk>'s vector moved out of every word's and into the biases that follow."""
+        ops, origin = backend_of(self.embedding.weight), self.embedding.weight[UNKNOWN]
+
+        def shifted(lstm: LSTM) -> LSTM:
+            return replace(lstm, bias=lstm.bias + (lstm.weight_ih[:, : len(origin)] * origin).sum(1))
+
+        table = ops.xp.subtract(self.embedding.weight, origin, out=ops.empty(self.embedding.weight.shape, origin.dtype))
+        switch = self.switch
+        if switch is not None:
+            bias = (switch.weight[:, -len(origin) :] * origin).sum(1)
+            switch = replace(switch, bias=bias if switch.bias is None else switch.bias + bias)
+        return replace(
+            self,
+            embedding=replace(self.embedding, weight=table),
+            encoder=BiLSTM(self.encoder.name, *map(shifted, self.encoder.directions)),
+            decoder=replace(self.decoder, lstm=shifted(self.decoder.lstm)),
+            switch=switch,
+        )
 
     @classmethod
     def random(cls, config: Config, words: int, seed: int = 0, dtype: Any = np.float32) -> Self:

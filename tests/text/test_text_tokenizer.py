@@ -140,3 +140,8 @@ def test_a_written_summary_tokenizes_to_its_words(article, other, generator):
     text, spans = detokenize(words, article)
     assert tokenize(text) == words
     assert [tokenize(text[start:end]) for start, end in spans] == [[word] for word in words]
+
+
+def test_a_quote_before_closing_punctuation_closes():
+    article = 'He was "a student in Melbourne before he left". So they said.'
+    assert detokenize(tokenize('"a student in Melbourne".'), article).text == '"A student in Melbourne".'
