@@ -199,6 +199,18 @@ def test_the_ways_back_leave_the_record_unchanged(ops):
         close(first, second, 1e-12)
 
 
+def test_arrays_that_do_not_fit_never_reach_a_kernel():
+    lstm, tape = layers.LSTM.random("lstm", 2, 3, np.random.default_rng(0)), Tape()
+    y = tape(lstm, tape.input(np.ones((1, 4, 2), np.float32)))[0]
+    with pytest.raises(ValueError, match=r"needs \(1, 1, 4, 3\)"):
+        tape.relevance({y: y.data}, Rule())
+    with pytest.raises(TypeError, match="same precision"):
+        lstm.forward(np.ones((1, 4, 2)))
+    with pytest.raises(ValueError, match="rows"):
+        layers.LSTM("lstm", lstm.weight_ih[:4], lstm.weight_hh, lstm.bias)
+    assert tape.relevance({y: np.ones((2, 1, 4, 3))}, Rule()).ledger.imbalance < 1e-5  # a float64 start is converted
+
+
 def test_a_non_finite_map_names_its_layer():
     tape, broken = Tape(), layers.Dense("broken", np.full((2, 2), np.nan))
     y = tape(layers.Dense("sound", np.eye(2)), tape(broken, tape.input(np.ones((1, 2)))))

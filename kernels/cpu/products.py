@@ -39,6 +39,8 @@ def matmul(a: np.ndarray, b: Any, *, add: Any = None, scale: Any = None, out: An
     """
     if a.shape[-1] != b.shape[-2]:
         raise ValueError(f"cannot multiply shapes {a.shape} and {b.shape}")
+    if a.dtype != (dtype := (b.panels if isinstance(b, Packed) else b).dtype):
+        raise TypeError(f"cannot multiply {a.dtype} by {dtype}; inputs and weights need the same precision")
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) if a.ndim + len(b.shape) > 4 else ()
     shape = (*batch, a.shape[-2], b.shape[-1])
     out = empty(shape, a.dtype) if out is None else out

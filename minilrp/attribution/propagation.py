@@ -69,7 +69,5 @@ class Propagation(Method):
         ledger = Ledger.combined(lambda parts: np.concatenate(parts)[:, 0], [walk.ledger for walk in walks])
         if case.model.config.pad_with_unknown:
             parts = {SOURCE_WORDS: relevance[:, :tokens], PADDING: relevance[:, tokens:]}
-            ledger = replace(
-                ledger, entries=ledger.entries | {name: part.sum(1, float) for name, part in parts.items()}
-            )
+            ledger.entries.update({name: part.sum(1, float) for name, part in parts.items()})
         return Maps(relevance[:, :tokens], ledger)

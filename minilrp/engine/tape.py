@@ -63,11 +63,14 @@ class Tape:
         """The record of the call that gave this value."""
         return next(node.saved for node in self.nodes if output in node.outputs)
 
-    def _walk(self, seeds: Mapping[Value, Array], cross: Callable[[Node, tuple], tuple]) -> dict[Value, Array]:
-        pending = dict(seeds)
+    def _walk(
+        self, seeds: Mapping[Value, Array], cross: Callable[[Node, tuple], tuple], maps: tuple = ()
+    ) -> dict[Value, Array]:
+        pending = {value: seed.astype(value.data.dtype, copy=False) for value, seed in seeds.items()}
         for node in reversed(self.nodes):
             arriving = tuple(pending.pop(output, None) for output in node.outputs)
             if any(part is not None for part in arriving):
+                _check_shapes(node, arriving, maps)
                 for value, part in zip(node.inputs, cross(node, arriving), strict=False):
                     if isinstance(value, Value) and part is not None:
                         pending[value] = pending[value] + part if value in pending else part
@@ -82,7 +85,7 @@ class Tape:
         """Takes each value's starting relevance [maps, *shape] back to the inputs."""
         flow = Flow(rules, Inspection() if inspect else None)
         with np.errstate(all="ignore"):  # the books show any NaN, and the error below names its layer
-            reached = self._walk(seeds, lambda node, arriving: _cross(node, arriving, flow))
+            reached = self._walk(seeds, lambda node, arriving: _cross(node, arriving, flow), _maps(seeds))
             for value, relevance in reached.items():
                 flow.book(value.name, relevance)
             ledger = flow.ledger(sum(per_map(seed) for seed in seeds.values()))
@@ -105,8 +108,24 @@ class Tape:
             return leaving
 
         self.check_outputs()
-        self._walk(seeds, cross)
+        self._walk(seeds, cross, _maps(seeds))
         raise NonFiniteError("the relevance is too large to add up in this precision")
+
+
+def _maps(seeds: Mapping[Value, Array]) -> tuple[int]:
+    return (len(next(iter(seeds.values()))),)
+
+
+def _check_shapes(node: Node, arriving: tuple, maps: tuple) -> None:
+    """The kernels trust their arguments."""
+    for output, part in zip(node.outputs, arriving, strict=True):
+        shape = (*maps, *output.data.shape)
+        if (
+            part is not None
+            and part.shape != shape
+            and not (output.needs_only_totals and part.shape == (*shape[:-1], 1))
+        ):
+            raise ValueError(f"an array of shape {part.shape} came back to {node.layer!r}, which needs {shape}")
 
 
 def _check(node: Node, arrays: tuple, what: str) -> None:

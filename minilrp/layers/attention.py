@@ -56,6 +56,12 @@ class Attention(Layer):
     score: Dense
     coverage: Dense | None = None
 
+    def __post_init__(self) -> None:
+        width = len(self.keys.weight)
+        covers = width if self.coverage is None else self.coverage.weight.size
+        if not width == len(self.query.weight) == self.score.weight.size == covers:
+            raise ValueError(f"{self.name}: keys, query, score and coverage need the same width")
+
     def forward(self, state: Array, memory: Array, *, mask: Array = None) -> tuple[tuple, AttentionRecord]:
         context = backend_of(state).empty((*state.shape[:2], memory.shape[-1]), state.dtype)
         saved = self.begin(state, memory, mask, context)

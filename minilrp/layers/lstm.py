@@ -61,6 +61,10 @@ class LSTM(Layer):
     bias: Array  # [4 hidden]
     reverse: bool = False
 
+    def __post_init__(self) -> None:
+        if not len(self.weight_ih) == len(self.weight_hh) == len(self.bias) == 4 * self.hidden:
+            raise ValueError(f"{self.name}: each of the weights and the bias needs 4 x {self.hidden} rows")
+
     def forward(self, x: Array, h: Array = None, c: Array = None, *, mask: Array = None) -> tuple[tuple, LSTMRecord]:
         if x.ndim != 3 or x.shape[-1] != self.weight_ih.shape[1]:
             raise ValueError(f"{self.name} reads [batch, time, {self.weight_ih.shape[1]}], not {x.shape}")
@@ -69,12 +73,27 @@ class LSTM(Layer):
         return (self._ordered(saved.state[:, 1:], 1), saved.state[:, -1], saved.cell[:, -1]), saved
 
     def backward(self, saved: LSTMRecord, gradients: Gradients, d_all: Array, d_h: Array, d_c: Array) -> tuple:
+        """From the last step to the first, with i, f, g, o the gates' values:
+
+        d c_t += d h_t * o * (1 - tanh(c_t)^2)          d c_(t-1) = d c_t * f
+        d z_i = d c_t * g * i (1 - i)                   d z_f = d c_t * c_(t-1) * f (1 - f)
+        d z_g = d c_t * i * (1 - g^2)                   d z_o = d h_t * tanh(c_t) * o (1 - o)
+        [d x_t; d h_(t-1)] = [W_ih, W_hh]^T d z
+        """
         d, run = self.begin_backward(saved, self._ordered(d_all, 1), d_h, d_c)
         run(range(saved.x.shape[1]))
         d_x, d_h, d_c = self.end_backward(saved, gradients, d)
         return self._ordered(d_x, 1), d_h, d_c
 
     def relevance(self, saved: LSTMRecord, flow: Flow, r_all: Array, r_h: Array, r_c: Array) -> tuple:
+        """Likewise. Where the signals take all, and with `split` the rule's split of a weighted sum:
+
+        R(c_t) += R(h_t)
+        R(c_(t-1)), R(z_g) = split of R(c_t) over f * c_(t-1) + i * g
+        R(x_t), R(h_(t-1)) = split of R(z_g) over g's rows of W_ih x_t + W_hh h_(t-1) + b
+
+        A rule for products gives each gate a part of its product's relevance, which is split like R(z_g).
+        """
         r, run = self.begin_relevance(saved, flow, self._ordered(r_all, 2), r_h, r_c)
         run(range(saved.x.shape[1]))
         r_x, r_h, r_c = self.end_relevance(saved, flow, r)
@@ -107,9 +126,8 @@ class LSTM(Layer):
         d_state[:, 0], d_state[:, 1:] = 0, 0 if d_all is None else d_all
         if d_h is not None:
             d_state[:, -1] += d_h
-        d = LSTMGradients(
-            ops.empty(saved.z.shape, dtype), d_state, _copy_or_zeros(d_c, saved.cell[:, 0].shape, saved.x)
-        )
+        d_cell = _copy_or_zeros(d_c, saved.cell[:, 0].shape, saved.x)
+        d = LSTMGradients(ops.empty(saved.z.shape, dtype), d_state, d_cell)
         weight = ops.pack(self._state_weight(saved))
         return d, lambda steps: ops.lstm_backward(saved.z, saved.cell, weight, saved.mask, steps, *d)
 
@@ -214,10 +232,8 @@ class LSTM(Layer):
     ) -> Self:
         """From "name.weight_ih", "name.weight_hh" and "name.bias"."""
         n = hidden or take(arrays, name, "weight_hh", (None, None)).shape[1]
-        weight_ih, weight_hh = (
-            take(arrays, name, "weight_ih", (4 * n, inputs)),
-            take(arrays, name, "weight_hh", (4 * n, n)),
-        )
+        weight_ih = take(arrays, name, "weight_ih", (4 * n, inputs))
+        weight_hh = take(arrays, name, "weight_hh", (4 * n, n))
         return cls(name, weight_ih, weight_hh, take(arrays, name, "bias", (4 * n,)), reverse)
 
 
