@@ -6,6 +6,7 @@ import minilrp
 from minilrp.attribution.baselines import IntegratedGradients
 from minilrp.attribution.methods import METHODS
 from minilrp.errors import InputError, NonFiniteError
+from minilrp.text.sample import SAMPLE
 
 both = pytest.mark.parametrize("pointer", [False, True])
 ARTICLE, SUMMARY = "w7 w12 zebra w21 w7 w15", "w7 w9 w21 w4"
@@ -145,3 +146,12 @@ def test_a_non_finite_map_is_an_error_that_names_the_layer(method):
     model.network.encoder.leftward.bias[0] = np.nan
     with pytest.raises(NonFiniteError, match="encoder"):
         minilrp.explain(model, ARTICLE, SUMMARY, method)
+
+
+@pytest.mark.parametrize("products", [minilrp.Uniform(), minilrp.Proportional()])
+def test_relevance_through_the_gates_stays_small_on_a_real_article(products):
+    e = minilrp.explain(
+        minilrp.load(device="cpu"), SAMPLE.read_text(), method=minilrp.Rule(products=products), max_words=9
+    )
+    assert abs(e.relevance).max() < 10
+    assert e.ledger.imbalance < 1e-3

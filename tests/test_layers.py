@@ -174,7 +174,8 @@ def test_uniform_products_give_each_gate_its_half():
     lstm, tape = layers.LSTM("lstm", np.eye(4), np.zeros((4, 1)), np.zeros(4)), Tape()
     x = tape.input(np.array([[[0.3, -0.4, 0.9, 0.7]]]))
     result = tape.relevance({tape(lstm, x)[1]: np.ones((1, 1, 1))}, Rule(Epsilon(1e-13), Uniform()))
-    close(result.inputs[x].ravel(), [0.25, 0, 0.25, 0.5])
+    moved = 1 - 0.5 / (1 / (1 + np.exp([-0.3, -0.7])) + 1e-4)
+    close(result.inputs[x].ravel(), [0.25 * moved[0], 0, 0.25, 0.5 * moved[1]])
 
 
 def test_rules_go_by_name_then_by_type():

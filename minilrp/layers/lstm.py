@@ -45,6 +45,7 @@ class LSTMGradients(NamedTuple):
 class LSTMRelevance(NamedTuple):
     cell_sum: TermSum
     gate_sum: MatrixSum
+    resting: Array  # the part of `units` that the gates keep; None where they get none
     units: Array  # [maps, batch, time, hidden for each gate that is visited]: the relevance that each gate draws on
     state: Array  # [maps, batch, hidden + fed], at the step that was last crossed
     cell: Array  # [maps, batch, hidden], likewise
@@ -92,7 +93,8 @@ class LSTM(Layer):
         R(c_(t-1)), R(z_g) = split of R(c_t) over f * c_(t-1) + i * g
         R(x_t), R(h_(t-1)) = split of R(z_g) over g's rows of W_ih x_t + W_hh h_(t-1) + b
 
-        A rule for products gives each gate a part of its product's relevance, which is split like R(z_g).
+        A rule for products gives each gate a part of its product's relevance. What its input moved it
+        from 1/2 is split like R(z_g).
         """
         r, run = self.begin_relevance(saved, flow, self._ordered(r_all, 2), r_h, r_c)
         run(range(saved.x.shape[1]))
@@ -151,15 +153,19 @@ class LSTM(Layer):
         xp, (z_i, z_f, z_g, z_o) = ops.xp, (saved.z[..., k * n : (k + 1) * n] for k in range(4))
         i, f, g, before = sigmoid(z_i), sigmoid(z_f), xp.tanh(z_g), saved.cell[:, :-1]
 
-        # c_t is a sum of two products. tanh and sigmoid hand relevance through.
+        # c_t is a sum of two products. tanh hands relevance through.
         cell_sum = TermSum(rule.sums, xp.stack([f * before, i * g]))
         kept, written = cell_sum.shares()
         if rule.products is None:  # the signals take all, so of the gates only the candidate g is visited
-            rows, reach, through = slice(2 * n, 3 * n), written, xp.ones_like(kept)
+            rows, reach, through, resting = slice(2 * n, 3 * n), written, xp.ones_like(kept), None
         else:
             to_i, to_f = rule.products.gate_share(i, g), rule.products.gate_share(f, before)
-            to_o = rule.products.gate_share(sigmoid(z_o), xp.tanh(saved.cell[:, 1:]))
+            o = sigmoid(z_o)
+            to_o = rule.products.gate_share(o, xp.tanh(saved.cell[:, 1:]))
             reach = xp.concatenate([written * to_i, kept * to_f, written * (1 - to_i), to_o], -1)
+            # A gate is half open at z = 0. That half keeps its part, as a bias would; dividing it by z would explode.
+            resting = xp.concatenate([_resting(i), _resting(f), 0 * g, _resting(o)], -1)
+            reach, resting = reach * (1 - resting), reach * resting
             rows, through, kept = slice(None), 1 - to_o, kept * (1 - to_f)
 
         # Each gate is a weighted sum over [x_t; state_(t-1)].
@@ -172,6 +178,7 @@ class LSTM(Layer):
         r = LSTMRelevance(
             cell_sum,
             gate_sum,
+            resting,
             ops.empty((maps, *reach.shape), reach.dtype),
             _copy_or_zeros(r_h, (maps, batch, saved.state.shape[-1]), reach),
             _copy_or_zeros(r_c, (maps, batch, n), reach),
@@ -192,6 +199,8 @@ class LSTM(Layer):
         n, inputs = self.hidden, slice(saved.x.shape[-1])
         flow.settle(self, r.cell_sum, r.units[..., :n], "cell", self.reverse)
         flow.settle(self, r.gate_sum, r.units, "gates", self.reverse)
+        if r.resting is not None:
+            flow.book(f"{self.name} bias", r.gate_sum.tally(r.units, [r.resting])[0])
         r_x = r.gate_sum.to_totals(r.units, inputs) if flow.totals_suffice else r.gate_sum.to_inputs(r.units, inputs)
         initial = [(r.state[..., :n], saved.given[0]), (r.cell, saved.given[1]), (r.state[..., n:], False)]
         for relevance, given in initial:
@@ -235,6 +244,11 @@ class LSTM(Layer):
         weight_ih = take(arrays, name, "weight_ih", (4 * n, inputs))
         weight_hh = take(arrays, name, "weight_hh", (4 * n, n))
         return cls(name, weight_ih, weight_hh, take(arrays, name, "bias", (4 * n,)), reverse)
+
+
+def _resting(gate: Array) -> Array:
+    """The part of a gate's value that it would have without any input. It stays finite for a shut gate."""
+    return 0.5 / (gate + 1e-4)
 
 
 def _copy_or_zeros(array: Array, shape: tuple[int, ...], like: Array) -> Array:
