@@ -5,7 +5,9 @@ attributes   format, version
     fields   UTF-8 bytes of JSON: the result's fields, with {"array": n} for the data set "n" beside it
 """
 
+import base64
 import dataclasses
+import io
 import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -36,8 +38,11 @@ def load_results(path: PathLike) -> list[Any]:
 def iterate_results(path: PathLike) -> Iterator[Any]:
     with reading_hdf5(path, KIND, VERSION) as file:
         for number in range(len(file)):
-            group = file[str(number)]
-            yield from_plain(json.loads(group["fields"][()].tobytes()), group)
+            yield _read(file[str(number)])
+
+
+def _read(group: Any) -> Any:
+    return _from_plain(json.loads(group["fields"][()].tobytes()), lambda name: group[name][()])
 
 
 def _write(group: Any, result: Result) -> None:
@@ -46,34 +51,48 @@ def _write(group: Any, result: Result) -> None:
         group.create_dataset(name, data=array, chunks=array.shape, compression=1, shuffle=True, fletcher32=True)
         return name
 
-    store(np.frombuffer(json.dumps(to_plain(result, store)).encode(), np.uint8), "fields")
+    store(np.frombuffer(json.dumps(_to_plain(result, store)).encode(), np.uint8), "fields")
 
 
-def to_plain(value: Any, store: Callable[[np.ndarray], str] | None = None) -> Any:
+def to_json(result: Result) -> dict[str, Any]:
+    """The same as one JSON object, with each large array as a .npy file in base64."""
+
+    def store(array: np.ndarray) -> str:
+        np.save(file := io.BytesIO(), array)
+        return base64.b64encode(file.getvalue()).decode()
+
+    return _to_plain(result, store)
+
+
+def from_json(fields: dict[str, Any]) -> Any:
+    return _from_plain(fields, lambda text: np.load(io.BytesIO(base64.b64decode(text))))
+
+
+def _to_plain(value: Any, store: Callable[[np.ndarray], str]) -> Any:
     """As JSON can hold it. All but lists and scalars become objects whose first key says what they are."""
     if isinstance(value, np.ndarray):
-        if store and value.size >= _OWN_DATA_SET_FROM:
+        if value.size >= _OWN_DATA_SET_FROM:
             return {"array": store(value)}
         return {"numbers": value.tolist(), "dtype": value.dtype.name}
     if dataclasses.is_dataclass(value):
-        return {"class": type(value).__name__} | {name: to_plain(part, store) for name, part in vars(value).items()}
+        return {"class": type(value).__name__} | {name: _to_plain(part, store) for name, part in vars(value).items()}
     if isinstance(value, dict):
-        return {"pairs": [[to_plain(key), to_plain(part, store)] for key, part in value.items()]}
+        return {"pairs": [[key, _to_plain(part, store)] for key, part in value.items()]}
     if isinstance(value, list):
-        return [to_plain(part, store) for part in value]
+        return [_to_plain(part, store) for part in value]
     return value.item() if isinstance(value, np.generic) else value
 
 
-def from_plain(value: Any, arrays: Any = None) -> Any:
+def _from_plain(value: Any, fetch: Callable[[str], np.ndarray]) -> Any:
     match value:
         case {"class": name, **fields}:
-            return _CLASSES[name](**{str(field): from_plain(part, arrays) for field, part in fields.items()})
+            return _CLASSES[name](**{str(field): _from_plain(part, fetch) for field, part in fields.items()})
         case {"array": name}:
-            return arrays[name][()]
+            return fetch(name)
         case {"numbers": numbers, "dtype": dtype}:
             return np.array(numbers, dtype)
         case {"pairs": pairs}:
-            return {key: from_plain(part, arrays) for key, part in pairs}
+            return {key: _from_plain(part, fetch) for key, part in pairs}
         case list():  # the only lists within lists are spans
-            return [tuple(part) if isinstance(part, list) else from_plain(part, arrays) for part in value]
+            return [tuple(part) if isinstance(part, list) else _from_plain(part, fetch) for part in value]
     return value

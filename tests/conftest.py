@@ -1,4 +1,5 @@
 import importlib
+import logging
 import shutil
 import sys
 from pathlib import Path
@@ -87,3 +88,12 @@ def private_cache(tmp_path_factory):
 def planted_model(tmp_path_factory):
     """What `python train.py` gives with no data, stopped early."""
     return minilrp.train(out=tmp_path_factory.mktemp("planted") / "model.h5", steps=1000, device="cpu")
+
+
+@pytest.fixture
+def console():
+    """For running commands within this process: undoes what they do to logging."""
+    log = logging.getLogger("minilrp")
+    yield
+    log.handlers, log.propagate, logging.getLogger("minilrp.unread").disabled = [], True, False
+    log.setLevel(logging.NOTSET)

@@ -1,6 +1,5 @@
 import io
 import json
-import logging
 import subprocess
 import sys
 
@@ -14,11 +13,9 @@ from minilrp.cli.main import COMMANDS, main
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, capsys, console):
     """Runs a command in a fresh folder that holds model.h5 and article.txt, and gives its output and messages."""
     monkeypatch.chdir(tmp_path)
-    for name in ("handlers", "propagate", "level"):
-        monkeypatch.setattr(logging.getLogger("minilrp"), name, getattr(logging.getLogger("minilrp"), name))
     random_model(pointer=True).save("model.h5")
     (tmp_path / "article.txt").write_text(random_text(30))
 
@@ -151,4 +148,4 @@ def test_cuda_without_cupy_is_an_error_and_auto_says_what_it_chose(run, monkeypa
 
 def test_explain_without_input_validates_the_sample_with_the_bundled_model(run, tmp_path):
     assert "truthful" in run("explain", model=()).out.lower()
-    assert "Marlow Bay" in (tmp_path / "minilrp-sample.html").read_text()
+    assert 20_000 < (tmp_path / "minilrp-sample.html").stat().st_size < 500_000

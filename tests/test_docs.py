@@ -1,6 +1,7 @@
 """The examples, and the code in the manual, run as they stand."""
 
 import argparse
+import gzip
 import importlib
 import re
 import runpy
@@ -9,7 +10,7 @@ import shlex
 import pytest
 from running import ROOT, write_corpus
 
-from minilrp.cli.main import COMMANDS
+from minilrp.cli.main import main
 from minilrp.text.sample import SAMPLE
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,29 +21,40 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_python_blocks_run(page, tmp_path, monkeypatch):
+def commands(page):
+    lines = "\n".join(blocks(page, "sh")).replace("\\\n", " ")
+    for command, train, arguments in re.findall(r"(?:minilrp (\w+)|python (train)\.py)([^\n|>]*)", lines):
+        yield [command or train, *shlex.split(arguments, comments=True)]
+
+
+@pytest.fixture
+def readers_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "article.txt").write_text(SAMPLE.read_text())
-    write_corpus(tmp_path, 30).rename("corpus.jsonl")
+    (tmp_path / "stories").mkdir()
+    for name in ("article.txt", "stories/one.txt"):
+        (tmp_path / name).write_text(SAMPLE.read_text())
+    corpus = write_corpus(tmp_path, 4).rename("corpus.jsonl")
+    (tmp_path / "corpus.jsonl.gz").write_bytes(gzip.compress(corpus.read_bytes()))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_blocks_run(page, readers_files):
     names = {}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), names)
     assert len(names) > 1
 
 
-def parser_of(command):
-    parser = argparse.ArgumentParser(allow_abbrev=False)
-    importlib.import_module(f"minilrp.cli.{command}").add_arguments(parser)
-    return parser
-
-
-def test_every_command_in_the_manual_is_valid():
-    lines = "\n".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", " ")
-    found = re.findall(r"(?:minilrp (\w+)|python (train)\.py)([^\n|>]*)", lines)
-    assert {command or train for command, train, _ in found} == set(COMMANDS)
-    for command, train, arguments in found:
-        parser_of(command or train).parse_args(shlex.split(arguments, comments=True))
+@pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page))], ids=lambda page: page.name)
+def test_commands_run(page, readers_files, console):
+    """On the CPU and for two steps. Those that need the news data are only parsed."""
+    for command, *arguments in commands(page):
+        parser = argparse.ArgumentParser(allow_abbrev=False)
+        importlib.import_module(f"minilrp.cli.{command}").add_arguments(parser)
+        options = parser.parse_args(arguments)
+        if not any(argument == "cnn_dailymail" or argument.startswith("$") for argument in arguments):
+            brief = ["--steps", "2", *["--overwrite"] * (not options.resume)] if command == "train" else []
+            assert main([command, *arguments, *brief, "--device", "cpu"]) == 0
 
 
 @every_page

@@ -1,5 +1,4 @@
 import itertools
-import logging
 import threading
 from dataclasses import replace
 
@@ -123,9 +122,7 @@ def test_a_word_that_cannot_be_written_is_scored_as_unknown(device, pointer):
     assert (model.score("w5 zebra", "zebra") == model.score("w5 zebra", "<unk>")).all() != pointer
 
 
-def test_unread_text_is_reported(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("minilrp.unread"), "disabled", False)
-    monkeypatch.setattr(logging.getLogger("minilrp"), "propagate", True)
+def test_unread_text_is_reported(caplog):
     model, article = random_model(), random_text(450)
     model.summarize(article, max_words=2)
     assert "first 400 of 450 tokens" in caplog.text

@@ -124,6 +124,11 @@ def test_outputs_are_checked_before_the_work_starts(tmp_path):
     assert read_checkpoint(tmp_path / "model.h5").training["position"]["step"] == 1
 
 
+def test_a_mistyped_option_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no option step"):
+        minilrp.train(EXAMPLES, tmp_path / "model.h5", step=1, **OPTIONS)
+
+
 def test_a_run_ends_by_the_clock(tmp_path):
     minilrp.train(EXAMPLES, tmp_path / "model.h5", minutes=1e-9, **OPTIONS)
     assert list(logged(tmp_path / "model.h5", "loss")) == [1]

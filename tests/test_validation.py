@@ -25,7 +25,7 @@ def replaced(article, positions, word):
 def test_falls_equal_deleting_by_hand(device, pointer, deletion, stand_in):
     model = random_model(device, pointer)
     model.network.embedding.weight[29] = 0
-    v = minilrp.validate(model, ARTICLE, summary=SUMMARY, deletion=deletion, shares=[], beside=[], max_words=4)
+    v = minilrp.validate(model, ARTICLE, summary=SUMMARY, deletion=deletion, shares=[], beside=[], rewrite=False)
 
     def falls(positions):
         return model.score(ARTICLE, SUMMARY) - model.score(replaced(ARTICLE, positions, stand_in), SUMMARY)
@@ -35,8 +35,19 @@ def test_falls_equal_deleting_by_hand(device, pointer, deletion, stand_in):
     close(v.score.least_fall, falls(order[-3:]).mean())
     close(v.score.word_falls, [falls(np.argsort(-row)[:3])[n] for n, row in enumerate(v.explanation.relevance)])
     close(v.score.area, (v.score.fall - v.score.least_fall) / 2)
-    if not pointer:
-        assert v.rewritten["most"][0].text == model.summarize(replaced(ARTICLE, order[:3], stand_in), max_words=4)
+
+
+@pytest.mark.parametrize(("deletion", "stand_in"), [("unknown", "<unk>"), ("remove", ""), ("zero", "w29")])
+def test_rewritten_summaries_equal_deleting_by_hand(deletion, stand_in):
+    model = random_model()
+    model.network.embedding.weight[29] = 0
+    v = minilrp.validate(model, ARTICLE, deletion=deletion, shares=[0.5], max_words=4)
+    order = np.argsort(-v.score.importance)
+    for name, deleted in (("most", order[:22]), ("least", order[-22:])):
+        new = v.rewritten[name][1]
+        assert new.text == model.summarize(replaced(ARTICLE, deleted, stand_in), max_words=4)
+        assert (new.rouge == 1) == (new.text == v.explanation.text)
+        assert new.unknown == new.text.count("<unk>") / len(tokenize(new.text))
 
 
 def test_a_copied_word_that_can_no_longer_be_written_counts_as_ten(device):

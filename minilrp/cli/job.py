@@ -10,7 +10,7 @@ from typing import Any
 from minilrp.attribution.methods import METHODS
 from minilrp.errors import InputError
 from minilrp.report import FIGURE_SUFFIXES
-from minilrp.results import Result, from_plain, to_plain
+from minilrp.results import Result, from_json, to_json
 from minilrp.text.readers import Example
 from minilrp.training.team import join
 from minilrp.validation.corpus import overview
@@ -74,11 +74,11 @@ class Job:
 
         def figures() -> Iterator[dict[str, Any]]:
             for line in islice(journal.entries(), finished) if journal else ():
-                yield line if streamed else from_plain(line).figures()
+                yield line if streamed else from_json(line).figures()
             for example, result in fresh:
                 latest.append(result)
                 if journal:
-                    journal.add(example, result.figures() if streamed else to_plain(result))
+                    journal.add(example, result.figures() if streamed else to_json(result))
                 if not options.json:
                     show(view(result))
                 yield result.figures()
@@ -87,7 +87,7 @@ class Job:
         tables = overview(line for line in lines if "verdict" in line and not self.single)
         if self.out:
             if not streamed:
-                write_output(self.out, map(from_plain, journal.entries()) if journal else latest, tables)
+                write_output(self.out, map(from_json, journal.entries()) if journal else latest, tables)
                 if journal:
                     journal.path.unlink()
             say(f"Wrote {self.out}")

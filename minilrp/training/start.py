@@ -1,5 +1,6 @@
 """From a user's options to a run that is ready for its first step, new or resumed."""
 
+import inspect
 import logging
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from minilrp.storage import check_writable
 from minilrp.summarizer.checkpoint import Checkpoint, read_checkpoint
 from minilrp.summarizer.config import PRESETS, Config
 from minilrp.summarizer.model import Summarizer
-from minilrp.text.readers import read_vocabulary
+from minilrp.text.readers import read, read_vocabulary
 from minilrp.text.vocabulary import Vocabulary
 
 from .data import Subset, load_data
@@ -86,6 +87,8 @@ def start(
     config, recipe = _with_options(config, options), _with_options(recipe, options)
 
     vocabulary_file = options.pop("vocabulary_file", None)
+    if unknown := options.keys() - {"progress", *inspect.signature(read).parameters}:
+        raise InputError(f"training has no option {', '.join(sorted(unknown))}")
     vocabulary = (
         Vocabulary(saved.words) if saved else vocabulary_file and read_vocabulary(vocabulary_file, config.vocabulary)
     )

@@ -1,0 +1,32 @@
+"""Files in every format version that was released. They must go on opening, so never write them anew."""
+
+import shutil
+from pathlib import Path
+
+from models import close
+
+import minilrp
+from minilrp.text.planted import generate
+
+RELEASED = Path(__file__).with_name("released")
+
+
+def test_checkpoint_version_1(tmp_path):
+    path = shutil.copy(RELEASED / "checkpoint-1.h5", tmp_path)
+    close(
+        minilrp.load(path, "cpu").score("a late train left lima .", "lima left ."),
+        [-2.483387, -2.296449, -2.294647],
+        1e-5,
+    )
+    assert minilrp.train(generate(3, 0), path, resume=True, steps=3, device="cpu").config.hidden == 2
+
+
+def test_results_version_1():
+    v, e = minilrp.load_results(RELEASED / "results-1.h5")
+    assert (v.explanation.text, len(v.rewritten["most"]), e.against, list(e.beside)) == (
+        ".. . a .",
+        6,
+        {0: "the"},
+        ["gradient"],
+    )
+    close([v.score.fall, e.relevance.sum(), e.ledger["source words"].sum()], [0.3489658, 1.5761698, 1.5761698], 1e-5)
