@@ -16,11 +16,12 @@ from typing import Any
 
 from minilrp.engine.backend import choose_backend
 
+from . import processes
 from .works import LARGE_BATCH, MAIN, OTHER_SIZES, Work
 
 PEERS = {"PyTorch": "torch", "JAX": "jax"}
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**32), "MALLOC_TRIM_THRESHOLD_": str(2**34)}
-TABLES = ("main", "sizes", "kernels")
+TABLES = ("main", "sizes", "kernels", "processes")
 
 
 def in_worker(function: str, *arguments: Any, environment: dict[str, str] | None = None) -> Any:
@@ -42,11 +43,13 @@ def work_table(
 ) -> Iterator[str]:
     yield from header("Work", "minilrp", *peers, "Against the faster peer", "Share of the product rate")
     for work, environment in rows:
+        calls = [(work.name, name, options.device, options.data) for name in ("minilrp", *peers)]
         with tempfile.TemporaryDirectory() as folder:
-            ours, *others = (
-                in_worker("time_work", work.name, name, options.device, options.data, folder, environment=environment)
-                for name in ("minilrp", *peers)
-            )
+            able = [in_worker("check_work", *call, folder) for call in calls]
+        ours, *others = (
+            in_worker("time_work", *call, environment=environment) if can else None
+            for call, can in zip(calls, able, strict=True)
+        )
         cells = [
             f"{duration(each['seconds'])}, {each['bytes'] / 1e9:.2f} GB" if each else "" for each in (ours, *others)
         ]
@@ -90,6 +93,10 @@ def report(options: argparse.Namespace) -> Iterator[str]:
         yield from work_table([(work, {}) for work in OTHER_SIZES], peers, options, rate)
     if "kernels" in options.tables:
         yield from kernel_table(peers, options.device)
+    if "processes" in options.tables:
+        yield from header("Whole process", "Time", "Peak memory")
+        for name, seconds, peak in processes.rows(options.device, options.data):
+            yield f"| {name} | {duration(seconds)} | {f'{peak / 1e9:.2f} GB' if peak else ''} |"
 
 
 def main() -> None:

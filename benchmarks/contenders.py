@@ -11,6 +11,7 @@ import numpy as np
 
 import minilrp
 from minilrp.summarizer.batch import padded
+from minilrp.text.limits import MAX_SOURCE_TOKENS
 from minilrp.text.vocabulary import SPECIAL, START
 from minilrp.training.optimizers import Optimizer
 from minilrp.training.recipe import RECIPES
@@ -36,14 +37,14 @@ def ours(work: Work, inputs: Inputs, device: str, checking: bool) -> Timed:
     if work.job == "greedy":
 
         def greedy() -> list[list[int]]:
-            texts = model.summarize(articles, max_source=800, min_words=WRITTEN, max_words=WRITTEN)
+            texts = model.summarize(articles, max_source=MAX_SOURCE_TOKENS, min_words=WRITTEN, max_words=WRITTEN)
             return [[int(word[1:]) for word in text.split()] for text in texts]
 
         return greedy
     method: Any = "lrp" if work.job == "lrp" else "epsilon"
     if checking:  # the peers' gradient x input is the epsilon rule as epsilon goes to 0
         model, method = model.to(dtype=np.float64), minilrp.Rule(minilrp.Epsilon(1e-14))
-    return lambda: [each.relevance for each in minilrp.explain(model, articles, summaries, method, 800)]
+    return lambda: [each.relevance for each in minilrp.explain(model, articles, summaries, method, MAX_SOURCE_TOKENS)]
 
 
 def _padded(inputs: Inputs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -52,16 +53,22 @@ def _padded(inputs: Inputs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return padded(inputs.sources, 0), np.insert(target[:, :-1].clip(0), 0, START, 1), target
 
 
+def import_pytorch(device: str) -> Any:
+    import torch
+
+    if device == "cuda":  # on the CPU, a default device would only slow every call down
+        torch.set_default_device(device)
+        torch.backends.cudnn.allow_tf32 = False  # the same precision
+    return torch
+
+
 def pytorch(work: Work, inputs: Inputs, device: str, checking: bool) -> Timed:
     config = work.config
     if work.job == "lrp" or (config.pointer and work.job != "train"):
         return None
-    import torch
-
     from .peers import peer_torch
 
-    torch.set_default_device(device)
-    torch.backends.cudnn.allow_tf32 = False  # the same precision
+    torch = import_pytorch(device)
     model = peer_torch.Summarizer(config.vocabulary, config.embedding, config.hidden, config.pointer, config.coverage)
     model.load_state_dict({name: torch.tensor(array) for name, array in _pytorch_names(inputs.arrays).items()})
     source, previous, target = (torch.tensor(array).long() for array in _padded(inputs))

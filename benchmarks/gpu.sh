@@ -35,5 +35,5 @@ tests kernels tests/cuda/test_cuda_parity.py &
 tests end-to-end tests/cuda/test_cuda_end_to_end.py &
 tests numerical tests/test_*.py &
 wait
-stage benchmarks 210 -m benchmarks --device cuda --out "$out"
+stage benchmarks 210 -m benchmarks --device cuda --tables main kernels --out "$out"
 ! grep -q FAILED "$out/status.txt"

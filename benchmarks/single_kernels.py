@@ -16,6 +16,8 @@ from minilrp.engine.layer import Gradients
 from minilrp.engine.rules import Rule
 from minilrp.layers import LSTM, Attention, Output
 
+from .contenders import import_pytorch
+
 SIZES = ((1, 100, 64), (16, 400, 128), (16, 400, 256))
 KERNELS = ("LSTM forward", "LSTM backward", "LSTM relevance", "Attention", "Softmax with loss", "Adagrad step")
 _QUERIES, _WORDS_A_UNIT, _EPS = 20, 100, 1e-3
@@ -139,10 +141,7 @@ def numpy(kernel: str, size: tuple[int, int, int], device: str) -> Callable[[], 
 
 
 def pytorch(kernel: str, size: tuple[int, int, int], device: str) -> Callable[[], Any]:
-    import torch
-
-    torch.set_default_device(device)
-    torch.backends.cudnn.allow_tf32 = False
+    torch = import_pytorch(device)
     a, lstm = _inputs(size, torch.tensor), torch.nn.LSTM(size[2], size[2], batch_first=True)
     weights = a.lstm.weight_ih, a.lstm.weight_hh, a.lstm.bias, 0 * a.lstm.bias
     lstm.load_state_dict(dict(zip(lstm.state_dict(), weights, strict=True)))

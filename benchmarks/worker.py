@@ -1,11 +1,7 @@
 """One contender in a process of its own, so that thread pools do not meet and peak memory is its own."""
 
 import json
-import resource
-import statistics
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +10,8 @@ import numpy as np
 from minilrp.engine.backend import choose_backend
 
 from . import contenders, single_kernels
+from .measuring import median_seconds, peak_bytes
 from .works import WORKS
-
-
-def median_seconds(work: Callable[[], Any], seconds: float) -> float:
-    """After a run to warm up: at least three runs, and more while the time lasts."""
-    work()
-    times: list[float] = []
-    while len(times) < 3 or (sum(times) < seconds and len(times) < 200):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def check(result: Any, expected: Path, contender: str, words: bool = False) -> None:
@@ -43,19 +29,23 @@ def check(result: Any, expected: Path, contender: str, words: bool = False) -> N
         raise SystemExit(f"{contender} disagrees with minilrp by {gap:.2g}")
 
 
-def time_work(name: str, contender: str, device: str, data: str | None, folder: str) -> dict[str, float] | None:
-    work, make = WORKS[name], contenders.CONTENDERS[contender]
+def check_work(name: str, contender: str, device: str, data: str | None, folder: str) -> bool:
+    """False if the contender has no such model."""
+    work = WORKS[name]
     inputs = work.inputs(data)
-    # The peers mask no padding, so of mixed lengths the longest article is compared on its own.
-    compared = inputs._replace(sources=inputs.sources[:1], summaries=inputs.summaries[:1]) if work.mixed else inputs
-    timed = make(work, compared, device, checking=True)
-    if timed is None:
-        return None
-    check(timed(), Path(folder, "expected.npy"), contender, words=work.job == "greedy")
-    del timed
-    seconds = median_seconds(make(work, inputs, device, checking=False), 1.5)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"seconds": seconds, "bytes": peak, "operations": work.operations(inputs)}
+    if work.mixed:  # the peers mask no padding, so the longest article is compared on its own
+        inputs = inputs._replace(sources=inputs.sources[:1], summaries=inputs.summaries[:1])
+    timed = contenders.CONTENDERS[contender](work, inputs, device, checking=True)
+    if timed is not None:
+        check(timed(), Path(folder, "expected.npy"), contender, words=work.job == "greedy")
+    return timed is not None
+
+
+def time_work(name: str, contender: str, device: str, data: str | None) -> dict[str, float]:
+    work = WORKS[name]
+    inputs = work.inputs(data)
+    seconds = median_seconds(contenders.CONTENDERS[contender](work, inputs, device, checking=False), 1.0)
+    return {"seconds": seconds, "bytes": peak_bytes(), "operations": work.operations(inputs)}
 
 
 def time_kernels(contender: str, device: str, folder: str) -> dict[str, float]:
@@ -80,4 +70,8 @@ def product_rate(device: str) -> float:
 
 if __name__ == "__main__":
     function, arguments = json.loads(sys.argv[1])
-    print(json.dumps({each.__name__: each for each in (time_work, time_kernels, product_rate)}[function](*arguments)))
+    print(
+        json.dumps(
+            {each.__name__: each for each in (check_work, time_work, time_kernels, product_rate)}[function](*arguments)
+        )
+    )

@@ -29,6 +29,7 @@ class Work:
     job: str  # train, maps, lrp or greedy
     config: Config = PAPER
     articles: int = 16
+    tokens: int = 400
     mixed: bool = False  # of mixed length, which the peers pad and do not mask
 
     def inputs(self, data: str | None) -> Inputs:
@@ -37,7 +38,7 @@ class Work:
         for array in arrays.values():
             array += 0.02 * rng.standard_normal(array.shape, np.float32)
         arrays["output.bias"][: len(SPECIAL)] = -30  # the peers would write control tokens
-        lengths = _mixed_lengths(self.articles, data) if self.mixed else [(400, 100)] * self.articles
+        lengths = _mixed_lengths(self.articles, data) if self.mixed else [(self.tokens, 100)] * self.articles
         sources = [rng.integers(len(SPECIAL), words, length, np.int32) for length, _ in lengths]
         summaries = [
             rng.integers(len(SPECIAL), words, n if self.job == "train" else WRITTEN, np.int32) for _, n in lengths
@@ -88,6 +89,7 @@ OTHER_SIZES = [
     *_three_jobs("`small`, plain", SMALL_PLAIN),
     *_three_jobs("Hidden 100", replace(PAPER, hidden=100)),
     *_three_jobs("Hidden 512", replace(PAPER, hidden=512)),
+    Work("50 maps of 4,000 tokens", "maps", articles=1, tokens=4000),
     Work("Batch 1: training step", "train", articles=1),
     Work("Batch 64: training step", "train", articles=64),
     Work("Batch 64: greedy", "greedy", articles=64),

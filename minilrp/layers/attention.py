@@ -58,8 +58,8 @@ class Attention(Layer):
 
     def __post_init__(self) -> None:
         width = len(self.keys.weight)
-        covers = width if self.coverage is None else self.coverage.weight.size
-        if not width == len(self.query.weight) == self.score.weight.size == covers:
+        covers = width if self.coverage is None else len(self.coverage.weight)
+        if not width == len(self.query.weight) == self.score.weight.shape[1] == covers:
             raise ValueError(f"{self.name}: keys, query, score and coverage need the same width")
 
     def forward(self, state: Array, memory: Array, *, mask: Array = None) -> tuple[tuple, AttentionRecord]:
