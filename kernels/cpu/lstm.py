@@ -10,6 +10,7 @@ import numpy as np
 from .functions import sigmoid, tanh
 from .jit import In3, In4, Mask, Out2, Out3, Out4, helper, kernel, row
 from .memory import empty
+from .pool import spread_articles
 from .products import Packed, multiply_panels
 
 Array = np.ndarray
@@ -17,7 +18,11 @@ Array = np.ndarray
 
 def lstm_forward(z: Array, state: Array, cell: Array, weight: Packed, mask: Array, steps: range) -> None:
     """Adds state @ weight [r, 4h] to the projected inputs z [b, t, 4h]; fills state [b, t + 1, r] and cell."""
-    _forward(z, state, cell, weight.panels, mask, steps.start, steps.stop)
+
+    def run(b: slice, _: slice) -> None:
+        _forward(z[b], state[b], cell[b], weight.panels, mask[b], steps.start, steps.stop)
+
+    spread_articles(run, len(z), len(z), len(z) * len(steps) * z.shape[2])
 
 
 @kernel
@@ -47,7 +52,11 @@ def lstm_backward(
     z: Array, cell: Array, weight: Packed, mask: Array, steps: range, d_z: Array, d_state: Array, d_cell: Array
 ) -> None:
     """Fills d_z [b, t, 4h], adds d_z @ weight [4h, r] to d_state [b, t + 1, r] and carries d_cell [b, h] back."""
-    _backward(z, cell, weight.panels, mask, steps.start, steps.stop, d_z, d_state, d_cell)
+
+    def run(b: slice, _: slice) -> None:
+        _backward(z[b], cell[b], weight.panels, mask[b], steps.start, steps.stop, d_z[b], d_state[b], d_cell[b])
+
+    spread_articles(run, len(z), len(z), len(z) * len(steps) * z.shape[2])
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Large arrays reuse freed memory: fresh pages from the system cost more than the arithmetic done on them."""
 
+import contextlib
 import math
 import weakref
 from collections import defaultdict
@@ -9,6 +10,7 @@ import numpy as np
 
 _POOLED_FROM = 1 << 16
 _MOST_IDLE_BYTES = 1 << 30
+_HUGE = 1 << 27
 _CACHE_LINE = 64
 _idle: defaultdict[int, list[memoryview]] = defaultdict(list)
 
@@ -18,12 +20,7 @@ def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     needed = count * np.dtype(dtype).itemsize
     if needed < _POOLED_FROM:
         return np.empty(shape, dtype)
-    size = 1 << (needed - 1).bit_length()  # the pages past `needed` cost nothing until they are touched
-    try:
-        block = _idle[size].pop()
-    except IndexError:
-        fresh = np.empty(size + _CACHE_LINE, np.uint8)
-        block = fresh[-fresh.ctypes.data % _CACHE_LINE :].data
+    size, block = _take(1 << (needed - 1).bit_length())  # the pages past `needed` cost nothing until they are touched
     owner = np.frombuffer(block, dtype, count)  # every view keeps this array alive
     weakref.finalize(owner, _release, size, block).atexit = False
     return owner.reshape(shape)
@@ -33,6 +30,17 @@ def zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     array = empty(shape, dtype)
     array.reshape(-1).view(np.uint8).fill(0)  # as bytes, this is a memset
     return array
+
+
+def _take(size: int) -> tuple[int, memoryview]:
+    # Batches vary. A huge idle block serves for a smaller array too, so that not every size keeps one of its own.
+    for candidate in (size, 2 * size) if size >= _HUGE else (size,):
+        with contextlib.suppress(IndexError):
+            return candidate, _idle[candidate].pop()
+    if size > _HUGE:
+        _idle[size // 2].clear()  # this block will serve in their place
+    fresh = np.empty(size + _CACHE_LINE, np.uint8)
+    return size, fresh[-fresh.ctypes.data % _CACHE_LINE :].data
 
 
 def _release(size: int, block: memoryview) -> None:

@@ -19,6 +19,7 @@ from minilrp.storage import PathLike, reading_hdf5, writing_hdf5
 from .config import Config
 
 KIND, VERSION = "checkpoint", 1
+_CHUNK_BYTES = 1 << 20  # each chunk is copied to get its checksum
 
 
 class Checkpoint(NamedTuple):
@@ -42,7 +43,8 @@ def write_checkpoint(path: PathLike, checkpoint: Checkpoint) -> None:
                 values = to_host(array)
                 if not np.isfinite(values).all():
                     raise NonFiniteError(f"{name}/{key} is not finite, so {path} was left as it was")
-                group.create_dataset(key, data=values, chunks=values.shape, fletcher32=True)
+                rows = min(len(values), max(1, _CHUNK_BYTES // values[0].nbytes))
+                group.create_dataset(key, data=values, chunks=(rows, *values.shape[1:]), fletcher32=True)
 
 
 def read_checkpoint(path: PathLike, with_optimizer: bool = False) -> Checkpoint:
