@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,9 @@ from running import MINILRP, SMALL_RUN, TRAIN, write_corpus
 from minilrp.summarizer.checkpoint import read_checkpoint
 
 MPIEXEC = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}")
-pytestmark = pytest.mark.skipif(MPIEXEC is None and not os.environ.get("CI"), reason="needs mpiexec and mpi4py")
+pytestmark = pytest.mark.skipif(
+    not (MPIEXEC and find_spec("mpi4py")) and not os.environ.get("CI"), reason="needs mpiexec and mpi4py"
+)
 
 
 def run(ranks, *command):
