@@ -98,10 +98,9 @@ def _gradients(case: Case, embedded: Array, along: Array = None) -> np.ndarray:
     def differentiate(words: np.ndarray) -> None:
         summaries = [case.summary[: word + 1] for word in words]
         batch = make_batch([case.source] * len(words), summaries, model.config, ops, last_only=True)
-        tape, seed = Tape(), ops.zeros((batch.words.size,), model.dtype)
+        tape = Tape()
         run = model.network.run(tape, batch._replace(embedded=embedded.repeat(len(words), 0)))
-        seed[batch.rows] = 1
-        gradient = tape.backward({run.log_p: seed.reshape(batch.words.shape)})[run.embedded]
+        gradient = tape.backward({run.log_p: batch.at_rows(1, model.dtype)})[run.embedded]
         out[words] = to_host((gradient * (gradient if along is None else along)).sum(-1))[:, : len(case.source)]
 
     ops.spread(differentiate, groups(range(len(case.summary)), ops))

@@ -77,11 +77,12 @@ class Job:
                 yield line if streamed else from_json(line).figures()
             for example, result in fresh:
                 latest.append(result)
+                line = result.figures()
                 if journal:
-                    journal.add(example, result.figures() if streamed else to_json(result))
+                    journal.add(example, line if streamed else to_json(result))
                 if not options.json:
                     show(view(result))
-                yield result.figures()
+                yield line
 
         lines = map(_shown, figures()) if options.json else figures()
         tables = overview(line for line in lines if "verdict" in line and not self.single)

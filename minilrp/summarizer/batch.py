@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minilrp.engine.backend import Array, Backend
+from minilrp.engine.backend import Array, Backend, backend_of
 from minilrp.text.vocabulary import PAD, START, UNKNOWN
 
 from .config import Config
@@ -22,6 +22,12 @@ class Batch(NamedTuple):
     words: Array  # [batch, time]: the word that is scored at each step
     rows: Array  # the flat positions of `words` whose probability is wanted
     embedded: Array = None  # [batch, source, features], to be read in place of the source's own vectors
+
+    def at_rows(self, value: float, dtype: np.dtype) -> Array:
+        """[batch, time]: `value` at `rows` and 0 elsewhere, the seed of a gradient."""
+        flat = backend_of(self.words).zeros((self.words.size,), dtype)
+        flat[self.rows] = value
+        return flat.reshape(self.words.shape)
 
 
 def padded(sequences: Sequence[Ids], filler: int, least: int = 1) -> Ids:

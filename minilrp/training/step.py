@@ -37,9 +37,8 @@ def loss_and_gradients(
         # Fixed shares, dealt to and fro for balance: the same run always adds in the same order.
         mine = [group for n, group in enumerate(order) if n % (2 * lanes) in (lane, 2 * lanes - 1 - lane)]
         gradients = Gradients()
-        return sum(
-            (_add_group(model, [pairs[i] for i in group], words, gradients) for group in mine), np.zeros(2)
-        ), gradients
+        losses = (_add_group(model, [pairs[i] for i in group], words, gradients) for group in mine)
+        return sum(losses, np.zeros(2)), gradients
 
     (loss, gradients), *others = ops.spread(work, range(lanes))
     named = {name: gradients[parameter] for name, parameter in model.network.parameters().items()}
@@ -53,13 +52,9 @@ def loss_and_gradients(
 def _add_group(model: Summarizer, pairs: list[Pair], words: int, gradients: Gradients) -> np.ndarray:
     ops, tape = model.ops, Tape()
     batch = make_batch([source for source, _ in pairs], [summary for _, summary in pairs], model.config, ops)
-    real = ops.zeros((batch.words.size,), model.dtype)
-    real[batch.rows] = 1 / words
+    real = batch.at_rows(1 / words, model.dtype)
     with np.errstate(all="ignore"):  # the optimizer refuses what is not finite
-        seeds = {
-            term: weight * real.reshape(batch.words.shape)
-            for term, weight in model.network.loss_terms(tape, batch).items()
-        }
+        seeds = {term: weight * real for term, weight in model.network.loss_terms(tape, batch).items()}
         tape.backward(seeds, gradients)
         parts = to_host(ops.xp.stack([(term.data * seed).sum(dtype=np.float64) for term, seed in seeds.items()]))
     return np.array([parts.sum(), parts[0]])

@@ -15,10 +15,10 @@ from minilrp.summarizer.model import Summarizer
 from minilrp.summarizer.network import Network
 from minilrp.text.vocabulary import UNKNOWN
 
-from .deletion import AVERAGES, Deleter, importance, ranked
+from .deletion import AVERAGES, TESTED_SHARE, Deleter, importance, ranked
 from .result import LEVEL
 from .statistics import Table, mean, share
-from .validate import RANDOM_DELETIONS, TESTED_WORDS, p_values
+from .validate import TESTED_WORDS, DeletionTest, p_values
 
 STUDIED = ("paper", "epsilon", "lrp")
 Findings = dict[tuple[str, str, str], float]  # by table, method and column
@@ -70,7 +70,7 @@ class Study:
 
     def _whole(self, source: Ids, summary: Ids) -> Findings:
         deleter, attention = Deleter(self.model, source, summary), Case(self.model, source, summary).attention
-        chance = deleter.falls(deleter.first(deleter.random_orders(RANDOM_DELETIONS, 0))).mean(1)
+        chance = DeletionTest(deleter, list(range(len(summary))), np.array([TESTED_SHARE])).random_falls.mean(1)
         found: Findings = {}
         each = (comparison.maps(source, summary) for comparison in (self.methods, self.cut, self.randomised))
         for (method, maps), (_, cut), (_, randomised) in zip(*(maps.items() for maps in each), strict=True):
