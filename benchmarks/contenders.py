@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import minilrp
-from minilrp.summarizer.batch import padded
+from minilrp.models.lstm.batch import padded
 from minilrp.text.limits import MAX_SOURCE_TOKENS
 from minilrp.text.vocabulary import SPECIAL, START
 from minilrp.training.optimizers import Optimizer

@@ -31,9 +31,9 @@ ops = choose_backend("cuda")
 print(ops.open_device(), "with CuPy", ops.xp.__version__)' || exit
 
 # The tests spend their time compiling, so they run side by side. The benchmarks have the card to themselves.
-tests kernels tests/cuda/test_cuda_parity.py &
-tests end-to-end tests/cuda/test_cuda_end_to_end.py &
-tests numerical tests/test_*.py &
+tests kernels tests/kernels/cuda/test_cuda_parity.py &
+tests end-to-end tests/kernels/cuda/test_cuda_end_to_end.py &
+tests numerical tests --ignore tests/kernels/cuda &
 wait
 stage benchmarks 210 -m benchmarks --device cuda --tables main kernels --out "$out"
 ! grep -q FAILED "$out/status.txt"

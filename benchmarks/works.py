@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 import minilrp
-from minilrp.summarizer.config import PRESETS, Config
-from minilrp.summarizer.network import Network
+from minilrp.models.lstm.config import PRESETS, Config
+from minilrp.models.lstm.network import Network
 from minilrp.text.tokenizer import tokenize
 from minilrp.text.vocabulary import SPECIAL
 

@@ -20,6 +20,6 @@ class Beams(NamedTuple):
     scores: Array  # [b, k] log p of each live beam, best first; minus infinity where there is none
     parents: Array  # [b, k] the row that each beam continues, counted over all articles
     finished: Array  # [b] how many summaries have ended; at k the article is done and nothing of it changes
-    best_score: Array  # [b] the highest mean log p a word, the end included, among them
+    best_score: Array  # [b] the highest rank among them: log p, the end included, over a power of the length
     best_words: Array  # [b, most words]
     best_length: Array  # [b]

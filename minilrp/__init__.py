@@ -5,7 +5,7 @@ from typing import Any
 
 # Loaded on first use, so that `minilrp --help` does not wait for NumPy and Numba.
 _HOMES = {
-    "summarizer.model": ["Summarizer", "load"],
+    "models.lstm.model": ["Summarizer", "load"],
     "attribution.explain": ["explain", "inspect"],
     "attribution.explanation": ["Explanation"],
     "validation.validate": ["validate"],

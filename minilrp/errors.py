@@ -15,3 +15,12 @@ class DeviceError(MinilrpError, RuntimeError):
 
 class NonFiniteError(MinilrpError, FloatingPointError):
     """A computation gave NaN or infinity."""
+
+
+class UnreadableError(InputError):
+    """An article of which the model knows almost no words. A run over a corpus skips and counts it."""
+
+
+def check_range(name: str, value: int, least: int, most: int) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
+        raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")

@@ -30,12 +30,12 @@ def pytest_itemcollected(item):
 
 @pytest.fixture(scope="session")
 def emulation(request):
-    """The doubles in tests/cuda. They check their calls against the real CuPy, which needs no GPU for that."""
+    """The doubles in tests/kernels/cuda. They check their calls against the real CuPy, which needs no GPU for that."""
     if not (importlib.util.find_spec("cupy") and shutil.which("g++") and sys.platform == "linux"):
         stop = pytest.fail if request.config.getoption("--device") == "emulated" else pytest.skip
         stop('emulation needs Linux, g++ and pip install ".[emulation]"')
     with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(Path(__file__).with_name("cuda"))
+        patch.syspath_prepend(Path(__file__).parent / "kernels" / "cuda")
         return importlib.import_module("emulation")
 
 

@@ -8,7 +8,7 @@ FLOORS = [
     {"errors", "kernels"},
     {"engine", "storage"},
     {"layers", "text"},
-    {"summarizer"},
+    {"models"},
     {"attribution", "training"},
     {"validation"},
     {"results"},

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
-from models import close, random_model, text, words
+from tiny_models import close, random_model, text, words
 
 import minilrp
 from minilrp.attribution.method import Case

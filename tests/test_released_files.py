@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from models import close
+from tiny_models import close
 
 import minilrp
 from minilrp.text.planted import generate

@@ -37,6 +37,7 @@ def best_words(
     source: Array,
     banned: Array,
     history: Array,
+    no_repeat: int,
     count: int,
 ) -> tuple[Array, Array]:
     """The `count` likeliest next words of each row, best first and lowest id first in a tie, and their log p.
@@ -44,14 +45,14 @@ def best_words(
         p = generate * softmax(logits[:vocabulary]) + (1 - generate) * attention at the ids in source
 
     logits [n, vocabulary + extra words] is used up. Rows come in equal groups, one for each row of source [b, s].
-    The ids in `banned` are passed over, and so is a word that would repeat a trigram of history [n, steps so far].
-    Where the words run out, log p is minus infinity.
+    The ids in `banned` are passed over, and so is a word that would repeat a run of `no_repeat` words in
+    history [n, steps so far]. Where the words run out, log p is minus infinity.
     """
     words, log_p = np.empty((len(logits), count), np.int32), np.empty((len(logits), count), logits.dtype)
 
     def choose(articles: slice, rows: slice) -> None:
         given = logits[rows], vocabulary, generate[rows], attention[rows], source[articles], banned, history[rows]
-        _best_words(*given, words[rows], log_p[rows])
+        _best_words(*given, no_repeat, words[rows], log_p[rows])
 
     spread_articles(choose, len(source), len(logits), logits.size)
     return words, log_p
@@ -66,6 +67,7 @@ def _best_words(
     source: Ids2,
     banned: Ids1,
     history: Ids2,
+    no_repeat: int,
     words: Ids2,
     log_p: Out2,
 ) -> None:
@@ -77,8 +79,11 @@ def _best_words(
             p[ids[s]] = max(p[ids[s]], 0) + (1 - generate[n]) * attention[n, s]
         for word in banned:
             p[word] = -1
-        for t in range(2, len(past)):
-            if past[t - 2] == past[-2] and past[t - 1] == past[-1]:
+        for t in range(no_repeat - 1 if no_repeat else len(past), len(past)):
+            same = 1
+            while same < no_repeat and past[t - same] == past[-same]:
+                same += 1
+            if same == no_repeat:
                 p[past[t]] = -1
         _keep_largest(p, words[n], log_p[n])
         for k in range(words.shape[1]):
@@ -101,16 +106,16 @@ def _keep_largest(values: Array, indices: Array, top: Array) -> None:
 
 
 def advance_beams(
-    words: Array, log_p: Array, beams: Beams, history: Array, history_next: Array, step: int, end: int
+    words: Array, log_p: Array, beams: Beams, history: Array, history_next: Array, step: int, end: int, divisor: float
 ) -> None:
     """Extends the beams by their candidates words, log_p [b, k, count], taken best first until k are live.
 
     A candidate `end` finishes a summary. At the last step that history [b, k, most words] has room for, every
-    candidate does. history_next gets the new beams' words.
+    candidate does. Finished summaries are ranked by log p / divisor. history_next gets the new beams' words.
     """
     taken = np.empty(words.shape[1], np.int32)
     totals = log_p + beams.scores[:, :, None]
-    _advance_beams(totals, words, *beams, history, history_next, step, end, taken)
+    _advance_beams(totals, words, *beams, history, history_next, step, end, divisor, taken)
 
 
 @kernel
@@ -127,6 +132,7 @@ def _advance_beams(
     history_next: Ids3,
     step: int,
     end: int,
+    divisor: float,
     taken: Ids1,
 ) -> None:
     width, count = totals.shape[1], totals.shape[2]
@@ -144,8 +150,8 @@ def _advance_beams(
             taken[parent] += 1
             if word == end or step + 1 == history.shape[2]:
                 finished[b] += 1
-                if total / (step + 1) > best_score[b]:
-                    best_score[b], best_length[b] = total / (step + 1), step + (word != end)
+                if total / divisor > best_score[b]:
+                    best_score[b], best_length[b] = total / divisor, step + (word != end)
                     _extend(history[b, parent], step, word, best_words[b])
             else:
                 scores[b, live], parents[b, live] = total, b * width + parent

@@ -40,6 +40,7 @@ struct BestWords {
   In<int, 2> source;   // [b, s]
   In<int, 1> banned;   // [_]
   In<int, 2> history;  // [n, t]
+  Index no_repeat;
   Out<int, 2> words;   // [n, c]
   Out<T, 2> log_p;     // [n, c]
 
@@ -58,10 +59,12 @@ struct BestWords {
       }
       for (int i = 0; i < banned.size(0); ++i)
         if (mine(banned(i))) p(n, banned(i)) = -1;
-      for (int t = 2; t < steps; ++t)
-        if (mine(history(n, t)) && history(n, t - 2) == history(n, steps - 2) &&
-            history(n, t - 1) == history(n, steps - 1))
-          p(n, history(n, t)) = -1;
+      for (int t = no_repeat ? no_repeat - 1 : steps; t < steps; ++t) {
+        if (!mine(history(n, t))) continue;
+        int same = 1;
+        while (same < no_repeat && history(n, t - same) == history(n, steps - same)) ++same;
+        if (same == no_repeat) p(n, history(n, t)) = -1;
+      }
       take_largest(n);
     }
   }
@@ -105,6 +108,7 @@ struct AdvanceBeams {
   Out<int, 3> history_next;  // [b, k, t]
   Index step;
   Index end;
+  double divisor;
 
   struct Choice {
     int live, best_parent;  // -1 where no better summary was finished
@@ -140,10 +144,10 @@ struct AdvanceBeams {
       if (parent < 0) break;
       const int word = words(b, parent, taken[parent]++);
       if (word == end || step + 1 == history.size(2)) {
-        const double mean = double(total) / (step + 1);
+        const T rank = total / T(divisor);
         ++finished(b);
-        if (mean > best_score(b)) {
-          best_score(b) = mean, best_length(b) = step + (word != end);
+        if (rank > best_score(b)) {
+          best_score(b) = rank, best_length(b) = step + (word != end);
           best_words(b, step) = word, choice.best_parent = parent;
         }
       } else {

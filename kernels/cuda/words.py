@@ -30,22 +30,23 @@ def best_words(
     source: Array,
     banned: Array,
     history: Array,
+    no_repeat: int,
     count: int,
 ) -> tuple[Array, Array]:
     require(0 < vocabulary <= logits.shape[-1], "the logits must cover the vocabulary")
     require(len(logits) % len(source) == 0, "every article needs the same number of rows")
     words, log_p = empty((len(logits), count), np.int32), empty((len(logits), count), logits.dtype)
     inputs = map(contiguous_rows, (generate, attention, source, banned, history))
-    _best_words(len(logits), logits, vocabulary, *inputs, words, log_p)
+    _best_words(len(logits), logits, vocabulary, *inputs, no_repeat, words, log_p)
     return words, log_p
 
 
 def advance_beams(
-    words: Array, log_p: Array, beams: Beams, history: Array, history_next: Array, step: int, end: int
+    words: Array, log_p: Array, beams: Beams, history: Array, history_next: Array, step: int, end: int, divisor: float
 ) -> None:
     require(words.shape[1] <= THREADS, f"a search can have at most {THREADS} beams")
     require(0 <= step < history.shape[-1], "the history has no room for this step")
-    _advance_beams(len(words), words, log_p, *beams, history, history_next, step, end)
+    _advance_beams(len(words), words, log_p, *beams, history, history_next, step, end, divisor)
 
 
 class _Report:

@@ -6,8 +6,8 @@ import numpy as np
 
 from minilrp.engine.backend import Array, to_host
 from minilrp.engine.tape import Tape
-from minilrp.summarizer.batch import groups, make_batch
-from minilrp.summarizer.config import check_range
+from minilrp.errors import check_range
+from minilrp.models.lstm.batch import groups, make_batch
 from minilrp.text.vocabulary import UNKNOWN
 
 from .method import Case, Maps, Method

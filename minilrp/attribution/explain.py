@@ -7,11 +7,10 @@ import numpy as np
 
 from minilrp.engine.inspection import Inspection
 from minilrp.engine.ledger import Ledger
-from minilrp.errors import InputError, NonFiniteError
-from minilrp.summarizer.batch import Ids
-from minilrp.summarizer.config import check_range
-from minilrp.summarizer.model import Summarizer
-from minilrp.summarizer.reading import Reading, as_list, summary_words
+from minilrp.errors import InputError, NonFiniteError, check_range
+from minilrp.models.lstm.batch import Ids
+from minilrp.models.lstm.model import Summarizer
+from minilrp.models.lstm.reading import Reading, as_list, summary_words
 from minilrp.text.detokenizer import Written, detokenize
 from minilrp.text.tokenizer import tokenize, tokenize_with_offsets
 

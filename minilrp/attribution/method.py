@@ -7,8 +7,8 @@ import numpy as np
 from minilrp.engine.backend import to_host
 from minilrp.engine.ledger import Ledger
 from minilrp.engine.tape import Tape
-from minilrp.summarizer.batch import Ids, make_batch
-from minilrp.summarizer.model import Summarizer
+from minilrp.models.lstm.batch import Ids, make_batch
+from minilrp.models.lstm.model import Summarizer
 
 
 class Case:

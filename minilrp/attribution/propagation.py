@@ -10,8 +10,8 @@ from minilrp.engine.layer import Layer
 from minilrp.engine.ledger import Ledger
 from minilrp.engine.rules import Rule, Rules
 from minilrp.engine.tape import Relevance, Value
-from minilrp.summarizer.model import Summarizer
-from minilrp.summarizer.network import SOURCE_WORDS
+from minilrp.models.lstm.model import Summarizer
+from minilrp.models.lstm.network import SOURCE_WORDS
 
 from .method import Case, Maps, Method
 

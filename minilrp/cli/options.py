@@ -7,7 +7,7 @@ from typing import Any
 
 from minilrp.engine.backend import DEVICES
 from minilrp.errors import InputError
-from minilrp.summarizer.model import Summarizer, load
+from minilrp.models.lstm.model import Summarizer, load
 from minilrp.text.hub import DATASETS, fetch
 from minilrp.text.readers import FORMATS, Example, read
 from minilrp.text.sample import SAMPLE

@@ -1,6 +1,6 @@
 """`minilrp train`, which is also `train.py`."""
 
-from minilrp.summarizer.config import PRESETS
+from minilrp.models.lstm.config import PRESETS
 from minilrp.training.loop import train
 from minilrp.training.recipe import OPTIMIZERS
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minilrp.summarizer.config import Config
+from minilrp.models.lstm.config import Config
 from minilrp.text.corpus import Corpus, prepare
 from minilrp.text.hub import DATASETS, fetch
 from minilrp.text.planted import generate

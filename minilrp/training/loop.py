@@ -16,9 +16,9 @@ import numpy as np
 from tqdm import tqdm
 
 from minilrp.errors import MinilrpError, NonFiniteError
+from minilrp.models.lstm.checkpoint import write_checkpoint
+from minilrp.models.lstm.model import Summarizer
 from minilrp.storage import PathLike, write_whole
-from minilrp.summarizer.checkpoint import write_checkpoint
-from minilrp.summarizer.model import Summarizer
 
 from .start import Files, Run, start
 from .step import count_words, loss_and_gradients

@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from minilrp.errors import InputError
-from minilrp.summarizer.config import check_range
+from minilrp.errors import InputError, check_range
 
 OPTIMIZERS = ("adagrad", "adam")
 DEFAULT_RATES = {"adagrad": 0.15, "adam": 0.002}

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from minilrp.errors import InputError
+from minilrp.models.lstm.checkpoint import Checkpoint, read_checkpoint
+from minilrp.models.lstm.config import PRESETS, Config
+from minilrp.models.lstm.model import Summarizer
 from minilrp.storage import check_writable
-from minilrp.summarizer.checkpoint import Checkpoint, read_checkpoint
-from minilrp.summarizer.config import PRESETS, Config
-from minilrp.summarizer.model import Summarizer
 from minilrp.text.readers import read, read_vocabulary
 from minilrp.text.vocabulary import Vocabulary
 

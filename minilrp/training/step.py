@@ -8,8 +8,8 @@ import numpy as np
 from minilrp.engine.backend import Array, to_host
 from minilrp.engine.layer import Gradients
 from minilrp.engine.tape import Tape
-from minilrp.summarizer.batch import Ids, groups, make_batch
-from minilrp.summarizer.model import Summarizer
+from minilrp.models.lstm.batch import Ids, groups, make_batch
+from minilrp.models.lstm.model import Summarizer
 
 Pair = tuple[Ids, Ids]  # a source and the words to be written
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from minilrp.attribution.explanation import Explanation
-from minilrp.summarizer.config import Decoding, check_range
-from minilrp.summarizer.decoding import Search
-from minilrp.summarizer.model import Summarizer
-from minilrp.summarizer.reading import Reading
+from minilrp.errors import check_range
+from minilrp.models.lstm.config import Decoding
+from minilrp.models.lstm.decoding import Search
+from minilrp.models.lstm.model import Summarizer
+from minilrp.models.lstm.reading import Reading
 from minilrp.text.vocabulary import END
 
 from .deletion import Deleter, ranked

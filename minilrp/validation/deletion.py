@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from minilrp.errors import InputError
-from minilrp.summarizer.batch import BLANK, Ids
-from minilrp.summarizer.model import Summarizer
+from minilrp.models.lstm.batch import BLANK, Ids
+from minilrp.models.lstm.model import Summarizer
 from minilrp.text.vocabulary import UNKNOWN
 
 DELETIONS = ("unknown", "zero", "remove")

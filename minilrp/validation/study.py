@@ -9,10 +9,10 @@ import numpy as np
 from minilrp.attribution.explain import Comparison
 from minilrp.attribution.method import Case
 from minilrp.attribution.methods import find_method
-from minilrp.summarizer.batch import Ids, padded
-from minilrp.summarizer.config import Decoding
-from minilrp.summarizer.model import Summarizer
-from minilrp.summarizer.network import Network
+from minilrp.models.lstm.batch import Ids, padded
+from minilrp.models.lstm.config import Decoding
+from minilrp.models.lstm.model import Summarizer
+from minilrp.models.lstm.network import Network
 from minilrp.text.vocabulary import UNKNOWN
 
 from .deletion import AVERAGES, TESTED_SHARE, Deleter, importance, ranked

@@ -9,10 +9,10 @@ import numpy as np
 from minilrp.attribution.explain import explain
 from minilrp.attribution.explanation import Explanation
 from minilrp.attribution.methods import MethodLike
-from minilrp.errors import InputError, NonFiniteError
-from minilrp.summarizer.config import Decoding, check_range
-from minilrp.summarizer.model import Summarizer
-from minilrp.summarizer.reading import Reading
+from minilrp.errors import InputError, NonFiniteError, check_range
+from minilrp.models.lstm.config import Decoding
+from minilrp.models.lstm.model import Summarizer
+from minilrp.models.lstm.reading import Reading
 from minilrp.text.vocabulary import UNKNOWN
 
 from .counterfactual import most_telling_words, search

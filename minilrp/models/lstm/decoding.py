@@ -67,7 +67,7 @@ class Search:
             writer.feed(word, beams.parents.ravel())
             found = writer.candidates(history.reshape(-1, most)[:, :step], width + 1)  # one of them may be the end
             words, log_p = (array.reshape(articles, width, -1) for array in found)
-            ops.advance_beams(words, log_p, beams, history, history_next, step, END)
+            ops.advance_beams(words, log_p, beams, history, history_next, step, END, step + 1.0)
             history, history_next = history_next, history
             word = history[:, :, step].ravel()
             if ops.all_finished(beams):
@@ -108,7 +108,7 @@ class _Writer:
             )
         banned = self.banned if history.shape[1] < decoding.min_words else self.banned[:2]
         blocking = history if decoding.block_trigrams else history[:, :0]
-        return ops.best_words(self.logits, self.vocabulary, generate, copy, self.source, banned, blocking, count)
+        return ops.best_words(self.logits, self.vocabulary, generate, copy, self.source, banned, blocking, 3, count)
 
 
 def _new_beams(articles: int, width: int, most: int, like: Array) -> Beams:

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from models import random_model, random_text
 from running import write_corpus
+from tiny_models import random_model, random_text
 
 import minilrp
 from minilrp.cli import validate as validate_command

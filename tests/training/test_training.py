@@ -7,13 +7,13 @@ import time
 
 import numpy as np
 import pytest
-from models import close
 from running import SMALL_RUN, TRAIN, write_corpus
+from tiny_models import close
 
 import minilrp
 from minilrp.engine.backend import to_host
 from minilrp.errors import InputError, NonFiniteError
-from minilrp.summarizer.checkpoint import read_checkpoint
+from minilrp.models.lstm.checkpoint import read_checkpoint
 from minilrp.text.planted import generate
 from minilrp.training import loop
 from minilrp.training.optimizers import Optimizer

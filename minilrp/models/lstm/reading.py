@@ -4,13 +4,12 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minilrp.errors import InputError
+from minilrp.errors import InputError, check_range
 from minilrp.text.limits import MAX_RECORD_BYTES, MAX_SOURCE_TOKENS, MAX_SUMMARY_TOKENS
 from minilrp.text.tokenizer import tokenize
 from minilrp.text.vocabulary import Vocabulary
 
 from .batch import Ids
-from .config import check_range
 
 
 class Reading(NamedTuple):

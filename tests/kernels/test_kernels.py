@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from models import close
+from tiny_models import close
 
 from minilrp.kernels import cpu
 from minilrp.kernels.cpu.functions import exp, tanh

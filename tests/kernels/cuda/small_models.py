@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minilrp
-from minilrp.summarizer.config import Config, Decoding
+from minilrp.models.lstm.config import Config, Decoding
 from minilrp.text.vocabulary import SPECIAL, Vocabulary
 
 WORDS = [*SPECIAL, "the", "a", "cat", "dog", "sat", "ran", "on", "to", "in", "mat", "."]

@@ -7,10 +7,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from models import close, random_model
 from running import MINILRP, SMALL_RUN, TRAIN, write_corpus
+from tiny_models import close, random_model
 
-from minilrp.summarizer.checkpoint import read_checkpoint
+from minilrp.models.lstm.checkpoint import read_checkpoint
 
 MPIEXEC = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}")
 pytestmark = pytest.mark.skipif(

@@ -106,7 +106,7 @@ def best_words(data, b, beams, vocabulary, extra, s, steps, count, tied):
     source = data.put(vocabulary + extra - 1 - data.rng.integers(0, extra + 4, (b, s or 3), np.int32))
     history, banned = data.put(vocabulary - 1 - data.rng.integers(0, 2, (n, steps), np.int32)), data.ids(4, 2)
     attention = data.shares(np.ones((n, s), bool))
-    return data.ops.best_words(logits, vocabulary, generate, attention, source, banned, history, count)
+    return data.ops.best_words(logits, vocabulary, generate, attention, source, banned, history, 3, count)
 
 
 def advance_beams(data, b, k, most):
@@ -117,7 +117,7 @@ def advance_beams(data, b, k, most):
     history, history_next = data.ids(1, b, k, most), data.ids(1, b, k, most)
     for step in range(most):
         log_p = data.put(-np.sort(data.rng.random((b, k, k + 1))).astype(data.dtype))
-        data.ops.advance_beams(data.ids(most, b, k, k + 1), log_p, beams, history, history_next, step, 3)
+        data.ops.advance_beams(data.ids(most, b, k, k + 1), log_p, beams, history, history_next, step, 3, step + 1.0)
         history, history_next = history_next, history
 
 

@@ -9,7 +9,7 @@ from small_models import THROUGH_GATES, pointer_on_and_off, small_model
 
 import minilrp
 from minilrp.attribution.methods import METHODS
-from minilrp.summarizer.checkpoint import read_checkpoint, write_checkpoint
+from minilrp.models.lstm.checkpoint import read_checkpoint, write_checkpoint
 from minilrp.text.planted import generate
 from minilrp.training.step import loss_and_gradients
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from models import close, random_model
+from tiny_models import close, random_model
 
 from minilrp import (
     AlphaBeta,
@@ -24,7 +24,7 @@ from minilrp import (
 from minilrp.engine.backend import to_host
 from minilrp.engine.rules import rule_for
 from minilrp.errors import NonFiniteError
-from minilrp.summarizer.batch import make_batch
+from minilrp.models.lstm.batch import make_batch
 
 RULES = {
     "epsilon": Rule(),

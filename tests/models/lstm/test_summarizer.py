@@ -6,11 +6,11 @@ import h5py
 import numpy as np
 import oracle
 import pytest
-from models import close, random_model, random_text, text, words
+from tiny_models import close, random_model, random_text, text, words
 
 import minilrp
 from minilrp.errors import InputError
-from minilrp.summarizer.config import PRESETS, Decoding
+from minilrp.models.lstm.config import PRESETS, Decoding
 from minilrp.text.tokenizer import tokenize
 from minilrp.text.vocabulary import END, UNKNOWN, Vocabulary
 
@@ -56,7 +56,7 @@ def test_batch_mates_change_nothing(device, pointer, beam):
 
 @both
 def test_padding_changes_no_relevance_inside_one_batch(device, pointer):
-    from minilrp.summarizer.batch import make_batch
+    from minilrp.models.lstm.batch import make_batch
 
     model, rng = random_model(device, pointer), np.random.default_rng(0)
     sources, summaries = ([rng.integers(4, 30, n, np.int32) for n in lengths] for lengths in ((7, 12, 3), (4, 2, 6)))

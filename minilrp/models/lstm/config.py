@@ -3,15 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from minilrp.errors import InputError
+from minilrp.errors import check_range
 from minilrp.text.limits import MAX_SOURCE_TOKENS, MAX_SUMMARY_TOKENS
 
 MAX_BEAM = 64
-
-
-def check_range(name: str, value: int, least: int, most: int) -> None:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:
-        raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
 
 
 @dataclass(frozen=True)

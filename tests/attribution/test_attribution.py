@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from models import close, random_model, random_text
+from tiny_models import close, random_model, random_text
 
 import minilrp
 from minilrp.attribution.baselines import IntegratedGradients

@@ -2,7 +2,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from models import close, random_model, random_text
+from tiny_models import close, random_model, random_text
 
 import minilrp
 from minilrp.text.tokenizer import tokenize

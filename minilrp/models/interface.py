@@ -1,0 +1,229 @@
+"""The one interface. Above `minilrp.models`, no code asks which family a model belongs to."""
+
+import hashlib
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self, Unpack, overload
+
+import numpy as np
+
+from minilrp.engine.backend import Array, Backend, backend_of, choose_backend, to_host
+from minilrp.errors import InputError, check_range
+from minilrp.text.limits import MAX_RECORD_BYTES, MAX_SOURCE_TOKENS, MAX_SUMMARY_TOKENS
+from minilrp.text.readers.example import Example
+
+from .decoding import Decoding, DecodingOptions
+from .tokens import NO_WORD, Ids, Tokens
+from .trace import Trace, Walk
+
+Article = str | Example | np.ndarray  # an array is a numeric series
+DELETIONS = ("unknown", "zero", "remove")
+BLANK = -1  # among a source's ids: a token whose vector is zero
+NOTHING = np.zeros(0, np.int32)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(ABC):
+    """Wherever a method takes an article, a list of articles is a batch and gives a list of results."""
+
+    network: Any  # a Layer that holds every parameter
+
+    deletions: ClassVar[tuple[str, ...]] = DELETIONS  # those that it allows, its default first
+    writes: ClassVar[bool] = True  # False for a classifier or regressor, whose "summary" is its one answer
+    unowned: ClassVar[str] = "prompt and special tokens"  # the ledger's line for the tokens of no word
+    longest_word: ClassVar[int] = 1  # tokens that it may take to finish a word
+
+    # What a family supplies
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """As results show it."""
+
+    @property
+    @abstractmethod
+    def decoding(self) -> Decoding: ...
+
+    @property
+    @abstractmethod
+    def max_source(self) -> int:
+        """The tokens that it reads by default."""
+
+    @property
+    @abstractmethod
+    def methods(self) -> Mapping[str, Walk]:
+        """Its own `lrp`, and whichever of `cues` and `attnlrp` it has. Without `cues`, `lrp` serves as that."""
+
+    @property
+    def unknown(self) -> int | None:
+        """The id that stands for any word that it lacks."""
+        return None
+
+    @abstractmethod
+    def source(self, article: Any, max_source: int) -> Tokens:
+        """One article. It raises UnreadableError if the model knows almost none of its words."""
+
+    @abstractmethod
+    def target(self, text: str, source: Tokens) -> Tokens:
+        """A given summary, as it stands."""
+
+    @abstractmethod
+    def written(self, ids: Ids, source: Tokens) -> Tokens:
+        """A summary that the model wrote. It keeps these ids, since decoding and encoding again can change them."""
+
+    @abstractmethod
+    def log_probabilities(
+        self, sources: Sequence[Ids], summaries: Sequence[Ids], skipped: Sequence[int] | None = None
+    ) -> list[np.ndarray]:
+        """For each pair, log p of each summary token given the earlier ones, but for the first `skipped`."""
+
+    @abstractmethod
+    def write(self, sources: Sequence[Ids], decoding: Decoding, earlier: Ids = NOTHING) -> list[Ids]:
+        """Each source's summary, or what follows `earlier` in it: `search` over the family's writer."""
+
+    @abstractmethod
+    def trace(self, source: Tokens, summary: Tokens) -> Trace: ...
+
+    @abstractmethod
+    def randomised(self, seed: int = 0) -> Self:
+        """The same architecture with weights drawn afresh."""
+
+    def prepared(self, walk: Walk) -> Self:
+        """The form of the model that a walk works on. It computes the same function."""
+        return self.to(dtype=walk.dtype)
+
+    def without(self, source: Tokens, words: np.ndarray, how: str) -> Ids:
+        """The source's ids once these words are deleted. Removal leaves the model at least one token."""
+        gone = np.isin(source.owners, words)
+        if how == "remove" and not gone.all():
+            return source.ids[~gone]
+        return np.where(gone, BLANK if how == "zero" or self.unknown is None else self.unknown, source.ids)
+
+    def fingerprint(self) -> str:
+        """It differs between models whose results may differ."""
+        hashed = hashlib.sha256(repr((self.decoding, self.max_source)).encode())
+        for array in self.network.parameters().values():
+            hashed.update(np.ascontiguousarray(to_host(array)))
+        return hashed.hexdigest()[:16]
+
+    # The same for every family
+
+    @overload
+    def summarize(  # type: ignore[overload-overlap]
+        self, article: Article, *, max_source: int | None = None, **decoding: Unpack[DecodingOptions]
+    ) -> str: ...
+    @overload
+    def summarize(
+        self, article: Iterable[Article], *, max_source: int | None = None, **decoding: Unpack[DecodingOptions]
+    ) -> list[str]: ...
+    def summarize(self, article: Any, *, max_source: int | None = None, **decoding: Any) -> str | list[str]:
+        """The summary as text. `min_words`, `max_words`, `beam` and `block_trigrams` override the model's defaults."""
+        texts = [summary.text for summary in self.summaries(self.read(article, max_source), **decoding)]
+        return texts[0] if is_one(article) else texts
+
+    @overload
+    def score(self, article: Article, summary: str, *, max_source: int | None = None) -> np.ndarray: ...  # type: ignore[overload-overlap]
+    @overload
+    def score(
+        self, article: Iterable[Article], summary: Iterable[str], *, max_source: int | None = None
+    ) -> list[np.ndarray]: ...
+    def score(self, article: Any, summary: Any, *, max_source: int | None = None) -> np.ndarray | list[np.ndarray]:
+        """The log-probability of each of the summary's words. One that the model cannot write is scored as <unk>."""
+        sources = self.read(article, max_source)
+        targets = self.targets(summary, sources)
+        scores = self.log_probabilities([source.ids for source in sources], [target.ids for target in targets])
+        by_word = [target.by_word(score) for target, score in zip(targets, scores, strict=True)]
+        return by_word[0] if is_one(article) else by_word
+
+    def read(self, articles: Article | Iterable[Article], max_source: int | None = None) -> list[Tokens]:
+        limit = self.max_source if max_source is None else max_source
+        check_range("max_source", limit, 1, MAX_SOURCE_TOKENS)
+        listed = (each.article if isinstance(each, Example) else each for each in as_list(articles))
+        sources = [self.source(_checked(each, "article") if self.writes else each, limit) for each in listed]
+        if not all(source.words for source in sources):
+            raise InputError("the article is empty")
+        _report_unread(sources)
+        return sources
+
+    def targets(self, summaries: str | Iterable[str], sources: Sequence[Tokens]) -> list[Tokens]:
+        texts = [_checked(text, "summary") for text in as_list(summaries)]
+        if len(texts) != len(sources):
+            raise InputError(f"{len(sources)} articles need {len(sources)} summaries, not {len(texts)}")
+        targets = [self.target(text, source) for text, source in zip(texts, sources, strict=True)]
+        if not all(target.words and len(target.ids) <= MAX_SUMMARY_TOKENS for target in targets):
+            raise InputError(f"a summary must have from 1 to {MAX_SUMMARY_TOKENS:,} tokens")
+        return targets
+
+    def decoding_for(self, source: Tokens, **options: Unpack[DecodingOptions]) -> Decoding:
+        return self.decoding.fitted(int((source.owners != NO_WORD).sum())).overridden(**options)
+
+    def summaries(self, sources: Sequence[Tokens], **options: Unpack[DecodingOptions]) -> list[Tokens]:
+        """The model's own. Articles whose length limits agree are searched together."""
+        settings, found = [self.decoding_for(source, **options) for source in sources], {}
+        for decoding in dict.fromkeys(settings):
+            alike = [n for n, setting in enumerate(settings) if setting == decoding]
+            found.update(zip(alike, self.write([sources[n].ids for n in alike], decoding), strict=True))
+        return [self.written(found[n], source) for n, source in enumerate(sources)]
+
+    def to(self, device: str | None = None, dtype: Any = None) -> Self:
+        """The same model on another device or in another precision."""
+        ops, dtype = self.ops if device is None else choose_backend(device), np.dtype(dtype or self.dtype)
+        if ops is self.ops and dtype == self.dtype:
+            return self
+
+        def convert(array: Array) -> Array:
+            return array.astype(dtype) if ops is self.ops else ops.xp.asarray(to_host(array), dtype)
+
+        return replace(self, network=self.network.converted(convert))
+
+    @cached_property
+    def any_parameter(self) -> Array:
+        return next(iter(self.network.parameters().values()))
+
+    @property
+    def ops(self) -> Backend:
+        return backend_of(self.any_parameter)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.any_parameter.dtype
+
+    @cached_property
+    def parameter_count(self) -> int:
+        return sum({id(array): array.size for array in self.network.parameters().values()}.values())
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__} {self.name}: {self.parameter_count:,} {self.dtype} parameters on {self.ops.NAME}>"
+        )
+
+
+def is_one(article: Any) -> bool:
+    """Whether this is one article rather than a batch. An array of texts, as from pandas, is a batch."""
+    if isinstance(article, np.ndarray):
+        return article.dtype.kind not in "OUST"
+    return isinstance(article, str | bytes | dict) or not isinstance(article, Iterable)
+
+
+def as_list(articles: Any) -> list[Any]:
+    return [articles] if is_one(articles) else list(articles)
+
+
+def _checked(text: Any, what: str) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"each {what} must be a str, not {type(text).__name__}")
+    if len(text) > MAX_RECORD_BYTES:
+        raise InputError(f"one {what} has {len(text):,} characters; the limit is {MAX_RECORD_BYTES:,}")
+    return text
+
+
+def _report_unread(sources: Sequence[Tokens]) -> None:
+    """Text is never dropped silently. The command line shows the same figures in its own way."""
+    if cut := [source for source in sources if source.total > len(source.words)]:
+        where = f"of {cut[0].total:,} tokens" if len(sources) == 1 else f"tokens of {len(cut):,} longer articles"
+        logging.getLogger("minilrp.unread").warning(
+            "Read the first %d %s; max_source reads more.", len(cut[0].words), where
+        )

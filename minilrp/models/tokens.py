@@ -1,0 +1,44 @@
+"""A text as a model reads or writes it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+Ids = np.ndarray  # int32 [tokens]; for a numeric series, its values [steps, features]
+Span = tuple[int, int]
+NO_WORD = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """The ids that a model sees, and the words that they make up. Maps, deletion and display all go by words.
+
+    An article's ids are all that the model is given, its prompt and special tokens included. A summary's ids are
+    those that the model chose, without the tokens that open and end every summary.
+    """
+
+    text: str  # whole, also where only a part was read
+    words: list[str]
+    spans: list[Span]  # where each word stands in `text`
+    ids: Ids
+    owners: np.ndarray  # int32 [tokens]: each token's word, in rising order, or NO_WORD
+    total: int  # the words of the whole text, read or not
+
+    def members(self, words: np.ndarray | list[int]) -> np.ndarray:
+        """[words, tokens]: which tokens make up each of these words."""
+        return np.asarray(words)[:, None] == self.owners
+
+    def first(self, word: int) -> int:
+        """The position of a word's first token."""
+        return int(np.flatnonzero(self.owners == word)[0])
+
+    def through(self, word: int) -> Ids:
+        """The ids up to the end of a word."""
+        return self.ids[: np.flatnonzero(self.owners == word)[-1] + 1]
+
+    def by_word(self, values: np.ndarray) -> np.ndarray:
+        """[..., tokens] -> [..., words]: the sum over each word's tokens."""
+        owned = np.flatnonzero(self.owners != NO_WORD)
+        if len(owned) == len(self.words):
+            return values[..., owned]
+        return np.add.reduceat(values[..., owned], np.flatnonzero(np.diff(self.owners[owned], prepend=-1)), -1)
