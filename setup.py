@@ -12,7 +12,8 @@ setup(
     package_data={"": ["*.cu", "*.cuh", "*.html", "*.css", "*.js", "*.h5", "*.txt", "py.typed"]},
     install_requires=[
         "numpy>=2.0",
-        "numba>=0.61",
+        "numba>=0.61,<0.69",  # kernels/cpu/tile.py uses its private API
+        "joblib>=1.4",
         "h5py>=3.11",
         "tqdm>=4.66",
         "filelock>=3.13",

@@ -61,12 +61,21 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         dtype = arguments[0].dtype
         if dtype not in compiled:
-            with _loading, event.install_listener("numba:compile", _NOTICE):
+            with _loading:
                 if dtype not in compiled:
-                    compiled[dtype] = numba.njit([_signature(function, dtype)], cache=True, **_OPTIONS)(function)
+                    compiled[dtype] = _compile(function, _signature(function, dtype))
         return compiled[dtype](*arguments)
 
     return call
+
+
+def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[..., Any]:
+    try:
+        with event.install_listener("numba:compile", _COMPILING):
+            return numba.njit([signature], cache=True, **_OPTIONS)(function)
+    except (RuntimeError, OSError):  # Numba can write to no folder, or the disk is full
+        with event.install_listener("numba:compile", _COMPILING_UNCACHED):
+            return numba.njit([signature], **_OPTIONS)(function)
 
 
 def _signature(function: Callable[..., Any], dtype: np.dtype) -> tuple[Any, ...]:
@@ -86,18 +95,22 @@ def _signature(function: Callable[..., Any], dtype: np.dtype) -> tuple[Any, ...]
 
 
 class _CompileNotice(event.Listener):
-    said = False
+    def __init__(self, message: str) -> None:
+        self.message, self.said = message, False
 
     def on_start(self, event: Any) -> None:
         if not self.said:
             self.said = True
-            logging.getLogger("minilrp").warning("Compiling kernels for this machine; later runs reuse them.")
+            logging.getLogger("minilrp").warning(self.message)
 
     def on_end(self, event: Any) -> None:
         pass
 
 
-_NOTICE = _CompileNotice()
+_COMPILING = _CompileNotice("Compiling kernels for this machine; later runs reuse them.")
+_COMPILING_UNCACHED = _CompileNotice(
+    "Compiling kernels for this run alone; to keep them, set NUMBA_CACHE_DIR to a folder that can be written."
+)
 
 
 @intrinsic

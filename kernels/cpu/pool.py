@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
-import numba
+import joblib
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_cores: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+# os.cpu_count and Numba both overlook a container's CPU quota.
+_cores: int = max(1, int(os.environ.get("NUMBA_NUM_THREADS") or joblib.cpu_count()))
 _share = threading.local()
 _SHARED_FROM = 1 << 19
 
