@@ -1,9 +1,12 @@
 """The methods by name."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from minilrp.engine.rules import Epsilon, Rule, Rules
 from minilrp.errors import InputError
+from minilrp.layers import AttentionRule, CopyRule
 
 from .baselines import AttentionWeights, Gradient, GradientInput, IntegratedGradients, Occlusion, Overlap, Random
 from .method import Method
@@ -11,10 +14,16 @@ from .propagation import Propagation
 
 MethodLike = str | Method | Rules
 
+
+@dataclass(frozen=True)
+class LrpRule(AttentionRule, CopyRule):
+    """One rule for all layers, so that it serves models with and without a pointer."""
+
+
 METHODS: dict[str, Method] = {
     method.name: method
     for method in (
-        Propagation(Rule(Epsilon(1e-4), temperature=3, even=0.5), name="lrp", centred=True, through_switch=True),
+        Propagation(LrpRule(Epsilon(1e-4), temperature=3, even=0.5), name="lrp", centred=True, through_switch=True),
         Propagation(Rule(Epsilon(1e-3)), name="epsilon"),
         Propagation(Rule(Epsilon(1e-5, share=1)), np.float64, "paper"),  # it amplifies rounding
         AttentionWeights(),

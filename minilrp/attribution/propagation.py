@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from minilrp.engine.backend import Array, to_host
-from minilrp.engine.layer import Layer
 from minilrp.engine.ledger import Ledger
-from minilrp.engine.rules import Rule, Rules
+from minilrp.engine.rules import Rules
 from minilrp.engine.tape import Relevance, Value
+from minilrp.layers import with_attention_cut
 from minilrp.models.lstm.model import Summarizer
 from minilrp.models.lstm.network import SOURCE_WORDS
 
@@ -36,9 +36,7 @@ class Propagation(Method):
 
     def with_attention_cut(self) -> Self:
         """The paper's experiment: the relevance of attention's context goes no further."""
-        rules = {Layer: self.rules} if isinstance(self.rules, Rule) else self.rules
-        cut: dict[str | type, Rule] = {key: replace(rule, cut=True) for key, rule in rules.items()}
-        return replace(self, rules=cut, name=f"{self.name}, attention cut")
+        return replace(self, rules=with_attention_cut(self.rules), name=f"{self.name}, attention cut")
 
     def starts(self, case: Case) -> dict[Value, Array]:
         """Values [1, words, ...] and the relevance with which each word starts there."""

@@ -1,6 +1,7 @@
-"""What a layer's `relevance` method works with: the rules, and the books of one walk."""
+"""What a layer's `relevance` method works with: the rules, and the ledger of one walk."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from .backend import Array, to_host
 from .inspection import Inspection
 from .layer import Layer
 from .ledger import Ledger
-from .rules import Rule, Rules, rule_for
+from .matching import rule_for
+from .rules import Rule, Rules
 from .sums import WeightedSum
 
 INITIAL_STATES = "initial states"
@@ -27,17 +29,25 @@ class Flow:
     totals_suffice: bool = False
     entries: dict[str, Array] = field(default_factory=dict)
     routes: dict[str, Array] = field(default_factory=dict)
+    #: The layer that is being crossed, after the containers in which it ran.
+    crossing: tuple[Layer, ...] = ()
 
     def rule(self, layer: Layer) -> Rule:
-        return rule_for(self.rules, layer)
+        """The rule of the layer that is being crossed, or of one within it."""
+        if isinstance(self.rules, Rule):
+            return self.rules
+        enclosing: list[Layer] = []
+        for outer, inner in pairwise((*self.crossing, layer)):
+            enclosing += [outer, *outer.paths.get(inner, ())]
+        return rule_for(self.rules, layer, enclosing)
 
-    def book(self, entry: str, relevance: Array) -> None:
+    def absorb(self, entry: str, relevance: Array) -> None:
         """Relevance [maps, batch, ...] ends here."""
         self.entries[entry] = self.entries.get(entry, 0) + per_map(relevance)
 
-    def book_all(self, entries: dict[str, Array]) -> None:
+    def absorb_all(self, entries: dict[str, Array]) -> None:
         for entry, amount in entries.items():
-            self.book(entry, amount)
+            self.absorb(entry, amount)
 
     def route(self, name: str, relevance: Array) -> None:
         """Relevance [maps, batch, ...] passes here."""
@@ -46,11 +56,11 @@ class Flow:
     def settle(
         self, layer: Layer, summed: WeightedSum, relevance: Array, part: str = "", reverse: bool = False
     ) -> None:
-        """Books what the bias and the stabiliser of a sum keep. `part` tells a layer's several sums apart."""
+        """Absorbs the parts of a sum's bias and stabiliser. `part` tells a layer's several sums apart."""
         kept = {"bias": summed.split.bias} if summed.has_bias else {}
         kept["stabiliser"] = summed.split.stabiliser
         for kind, amount in zip(kept, summed.tally(relevance, list(kept.values())), strict=True):
-            self.book(f"{layer.name} {kind}", amount)
+            self.absorb(f"{layer.name} {kind}", amount)
         if self.inspection is not None:
             self.inspection.note_sum(f"{layer.name}.{part}" if part else layer.name, summed, relevance, reverse)
 

@@ -1,8 +1,11 @@
 """What a layer is: parameters, and three methods."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self, dataclass_transform
+
+import numpy as np
 
 from .backend import Array, backend_of
 
@@ -12,12 +15,16 @@ from .backend import Array, backend_of
 class Layer:
     """Every subclass is a frozen dataclass whose array fields are its parameters. It keeps nothing between calls.
 
+    A field may also hold a layer, or a list, tuple or dict of layers or arrays.
+
     forward(*inputs, **options)                -> outputs, saved
     backward(saved, gradients, *d_outputs)     -> d_inputs, and adds the parameters' gradients to `gradients`
-    relevance(saved, flow, *r_outputs)         -> r_inputs, and books in `flow` what the layer keeps
+    relevance(saved, flow, *r_outputs)         -> r_inputs, and tells `flow` what the layer absorbs
 
     Several outputs or inputs are a tuple. None stands for an output that nothing used and for an input that gets
-    nothing. Relevance has the shape of its array behind a leading axis of maps; arrays start with the batch axis.
+    nothing. Relevance has the shape of its array after a leading axis of maps; arrays start with the batch axis.
+
+    A container, which only calls other layers, has `run(tape, *inputs, **options)` in place of the three methods.
     """
 
     name: str
@@ -32,29 +39,72 @@ class Layer:
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
 
-    def _fields(self) -> Iterator[tuple[str, Any]]:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if isinstance(value, Layer) or hasattr(value, "dtype"):
-                yield field.name, value
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.init}
+
+    def _named_arrays(self) -> Iterator[tuple[str, Array]]:
+        for name, member in _members(self.name, self._fields()):
+            yield from member._named_arrays() if isinstance(member, Layer) else [(name, member)]
 
     def parameters(self) -> dict[str, Array]:
-        """The layer's own arrays and those of the layers within it, by their full names."""
+        """The layer's own arrays and those of the layers within it, by their full names. A shared array comes once."""
         found: dict[str, Array] = {}
-        for field, value in self._fields():
-            found |= value.parameters() if isinstance(value, Layer) else {f"{self.name}.{field}": value}
+        seen: set[int] = set()
+        for name, array in self._named_arrays():
+            if id(array) not in seen:
+                if name in found:
+                    raise ValueError(f"two parameters are called {name!r}; give their layers different names")
+                found[name] = array
+                seen.add(id(array))
+        return found
+
+    @functools.cached_property
+    def paths(self) -> dict["Layer", tuple["Layer", ...]]:
+        """Every layer within this one, with the layers between the two, outermost first."""
+        found: dict[Layer, tuple[Layer, ...]] = {}
+        for _, member in _members(self.name, self._fields()):
+            if isinstance(member, Layer):
+                found = {member: ()} | {inner: (member, *path) for inner, path in member.paths.items()} | found
         return found
 
     def converted(self, convert: Callable[[Array], Array]) -> Self:
-        """The same layer with every parameter passed through `convert`: another precision, another device."""
-        changes: dict[str, Any] = {
-            field: value.converted(convert) if isinstance(value, Layer) else convert(value)
-            for field, value in self._fields()
-        }
-        return dataclasses.replace(self, **changes)
+        """The same layer with every parameter passed through `convert`: another precision, another device.
+
+        An array or a layer that was shared stays shared.
+        """
+        done: dict[int, Any] = {}
+
+        def copy(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: copy(item) for key, item in value.items()}
+            if isinstance(value, list | tuple):
+                return getattr(value, "_make", type(value))(map(copy, value))
+            if isinstance(value, Layer) and id(value) not in done:
+                done[id(value)] = dataclasses.replace(value, **copy(value._fields()))
+            elif _is_array(value) and id(value) not in done:
+                done[id(value)] = convert(value)
+            return done.get(id(value), value)
+
+        try:
+            return copy(self)
+        finally:
+            done.clear()  # `copy` refers to itself, and would hold the arrays until the next garbage collection
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
+
+
+def _is_array(value: Any) -> bool:
+    return hasattr(value, "dtype") and not isinstance(value, np.generic | type)
+
+
+def _members(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The layers and arrays in a value, however deep in lists, tuples and dicts they lie."""
+    if isinstance(value, Layer) or _is_array(value):
+        yield name, value
+    elif isinstance(value, dict | list | tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _members(f"{name}.{key}", item)
 
 
 class Gradients:

@@ -8,13 +8,14 @@ and says, each by its own formula, which parts of R_j stay with the bias and wit
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
 
 from minilrp.errors import InputError
 
 from .backend import Array, backend_of
-from .layer import Layer
 
 View = Callable[[Array], Array]
 
@@ -68,22 +69,31 @@ def _require(holds: bool, message: str) -> None:
 
 @dataclass(frozen=True)
 class Epsilon:
-    """R_i = sum_j (x_i w_ij + share * (b_j + s_j) / D) / (z_j + s_j) * R_j,  with s_j = eps * sign(z_j)."""
+    """R_i = sum_j (x_i w_ij + share * (b_j + s_j) / D) / (z_j + s_j) * R_j,  with s_j = eps * sign(z_j).
+
+    With eps = 0, a unit whose z is zero cannot be divided by, and all of its relevance counts as the stabiliser's.
+    """
 
     eps: float = 1e-3
     share: float = 0.0
 
     def __post_init__(self) -> None:
-        _require(self.eps > 0 and 0 <= self.share <= 1, "Epsilon needs eps > 0 and a share from 0 to 1")
+        _require(self.eps >= 0 and 0 <= self.share <= 1, "Epsilon needs eps >= 0 and a share from 0 to 1")
 
     def split(self, summed: Sum) -> Split:
-        stabiliser = self.eps * sign(summed.z)
-        factor = 1 / (summed.z + stabiliser)
-        bias, stabiliser = summed.bias * factor, stabiliser * factor
+        z = summed.z
+        if self.eps:
+            stabiliser = self.eps * sign(z)
+            factor = 1 / (z + stabiliser)
+            stabiliser *= factor
+        else:
+            stabiliser = (abs(z) < np.finfo(z.dtype).tiny).astype(z.dtype)
+            factor = (1 - stabiliser) / (z + stabiliser)
+        bias = summed.bias * factor
         if not self.share:
             return Split((Term(factor),), bias, stabiliser)
-        dealt = Term(self.share * (bias + stabiliser) / summed.count, ones, ones)
-        return Split((Term(factor), dealt), (1 - self.share) * bias, (1 - self.share) * stabiliser)
+        shared = Term(self.share * (bias + stabiliser) / summed.count, ones, ones)
+        return Split((Term(factor), shared), (1 - self.share) * bias, (1 - self.share) * stabiliser)
 
 
 @dataclass(frozen=True)
@@ -154,28 +164,17 @@ class Proportional:
 
 @dataclass(frozen=True)
 class Rule:
-    """How relevance crosses one layer."""
+    """How relevance crosses one layer. Options that only one kind of layer reads belong to a subclass."""
 
     sums: SumRule = Epsilon()
     products: ProductRule | None = None  # None: the signal takes all, and the gates need not be visited
-    cut: bool = False  # attention only: the relevance of its context goes no further, and is booked as cut
-    temperature: float = 1.0  # attention only: above 1, the positions next in line for attention get relevance too
-    even: float = 0.0  # copying only: the part that is dealt evenly over a word's positions, not by their attention
 
-    def __post_init__(self) -> None:
-        _require(self.temperature > 0 and 0 <= self.even <= 1, "Rule needs temperature > 0 and even from 0 to 1")
-
-
-Rules = Rule | Mapping[str | type, Rule]
+    @classmethod
+    def of(cls, rule: "Rule") -> Self:
+        """`rule` as one of this class. The options that it lacks have their defaults."""
+        if isinstance(rule, cls):
+            return rule
+        return cls(**{field.name: getattr(rule, field.name) for field in fields(cls) if hasattr(rule, field.name)})
 
 
-def rule_for(rules: Rules, layer: Layer) -> Rule:
-    """One rule serves every layer. A mapping is searched by name ("encoder.forward", "encoder"), then by type."""
-    if isinstance(rules, Rule):
-        return rules
-    pieces = layer.name.split(".")
-    names: list[str | type] = [".".join(pieces[:n]) for n in range(len(pieces), 0, -1)]
-    for key in [*names, *type(layer).__mro__]:
-        if key in rules:
-            return rules[key]
-    raise InputError(f"no rule for the layer {layer!r}; give one for its name or its type")
+Rules = Rule | Mapping[Any, Rule]  # one rule for every layer, or rules by the layers' names and types

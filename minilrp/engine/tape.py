@@ -1,30 +1,46 @@
 """The tape records layer calls. One reverse walk over it serves gradients and relevance."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from minilrp.errors import NonFiniteError
+from minilrp.errors import InputError, NonFiniteError
 
 from .backend import Array, backend_of, to_host
 from .flow import Flow, per_map
 from .inspection import Inspection
 from .layer import Gradients, Layer
 from .ledger import Ledger
+from .matching import check_keys
 from .rules import Rules
 
 CONSTANTS = "constants"
 
 
-@dataclass(frozen=True, eq=False)
 class Value:
     """An array on the tape. Only layers may compute with it, so no path can escape the walk."""
 
-    data: Array
-    name: str
-    needs_only_totals: bool = False
+    def __init__(self, data: Array, name: str, needs_only_totals: bool = False) -> None:
+        self._data, self.name, self.needs_only_totals, self.was_read = data, name, needs_only_totals, False
+
+    @property
+    def data(self) -> Array:
+        self.was_read = True
+        return self._data
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._data.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._data.dtype
+
+    def __repr__(self) -> str:
+        return f"Value({self.name!r})"
 
 
 class Node(NamedTuple):
@@ -32,6 +48,7 @@ class Node(NamedTuple):
     inputs: tuple[Any, ...]
     outputs: tuple[Value, ...]
     saved: Any
+    containers: tuple[Layer, ...] = ()  # those in which it ran, outermost first
 
 
 class Relevance(NamedTuple):
@@ -47,17 +64,47 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
 class Tape:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
+        self._inputs: list[Value] = []
+        self._containers: tuple[Layer, ...] = ()
 
     def input(self, array: Array, name: str = "input") -> Value:
         """An array whose gradient or relevance is wanted. Its name is its line in the ledger."""
-        return Value(array, name)
+        self._inputs.append(Value(array, name))
+        return self._inputs[-1]
+
+    def constant(self, array: Array) -> Value:
+        """An array that does not depend on the inputs or the parameters."""
+        return Value(array, CONSTANTS)
 
     def __call__(self, layer: Layer, *inputs: Any, **options: Any) -> Any:
         """Runs the layer and returns its output as a Value, or several as a tuple."""
-        result, saved = layer.forward(*(x.data if isinstance(x, Value) else x for x in inputs), **options)
+        if not hasattr(layer, "forward") and hasattr(layer, "run"):
+            with self.within(layer):
+                return layer.run(self, *inputs, **options)
+        self._refuse_cut(layer, inputs)
+        result, saved = layer.forward(*(x._data if isinstance(x, Value) else x for x in inputs), **options)
         outputs = tuple(Value(array, layer.name, layer.needs_only_totals) for array in as_tuple(result))
-        self.nodes.append(Node(layer, inputs, outputs, saved))
+        self.nodes.append(Node(layer, inputs, outputs, saved, self._containers))
         return outputs if isinstance(result, tuple) else outputs[0]
+
+    @contextmanager
+    def within(self, container: Layer) -> Iterator[None]:
+        """Rule keys that match the container, or a layer in it, then serve the layers that run meanwhile."""
+        outer, self._containers = self._containers, (*self._containers, container)
+        try:
+            yield
+        finally:
+            self._containers = outer
+
+    def _refuse_cut(self, layer: Layer, inputs: tuple) -> None:
+        """Once a value's array has been read, a plain array of floats may have been computed from it."""
+        if any(not isinstance(x, Value) and hasattr(x, "dtype") and x.dtype.kind == "f" for x in inputs):
+            for value in (*(output for node in reversed(self.nodes) for output in node.outputs), *self._inputs):
+                if value.was_read:
+                    raise InputError(
+                        f"{layer!r} got a plain array after the data of {value.name!r} was read, and nothing would "
+                        "flow back through it. Compute it with a layer or, if it is constant, use tape.constant(array)"
+                    )
 
     def saved(self, output: Value) -> Any:
         """The record of the call that gave this value."""
@@ -66,12 +113,18 @@ class Tape:
     def _walk(
         self, seeds: Mapping[Value, Array], cross: Callable[[Node, tuple], tuple], maps: tuple = ()
     ) -> dict[Value, Array]:
-        pending = {value: seed.astype(value.data.dtype, copy=False) for value, seed in seeds.items()}
+        pending = {value: seed.astype(value.dtype, copy=False) for value, seed in seeds.items()}
         for node in reversed(self.nodes):
             arriving = tuple(pending.pop(output, None) for output in node.outputs)
             if any(part is not None for part in arriving):
                 _check_shapes(node, arriving, maps)
-                for value, part in zip(node.inputs, cross(node, arriving), strict=False):
+                leaving = cross(node, arriving)
+                if any(isinstance(value, Value) for value in node.inputs[len(leaving) :]):
+                    raise ValueError(
+                        f"{node.layer!r} has {len(node.inputs)} inputs but handed back {len(leaving)}; "
+                        "return a tuple, with None for an input that gets nothing"
+                    )
+                for value, part in zip(node.inputs, leaving, strict=False):
                     if isinstance(value, Value) and part is not None:
                         pending[value] = pending[value] + part if value in pending else part
         return pending
@@ -83,11 +136,12 @@ class Tape:
 
     def relevance(self, seeds: Mapping[Value, Array], rules: Rules, inspect: bool = False) -> Relevance:
         """Takes each value's starting relevance [maps, *shape] back to the inputs."""
+        check_keys(rules, (layer for node in self.nodes for layer in (*node.containers, node.layer)))
         flow = Flow(rules, Inspection() if inspect else None)
-        with np.errstate(all="ignore"):  # the books show any NaN, and the error below names its layer
+        with np.errstate(all="ignore"):  # the ledger shows any NaN, and the error below names its layer
             reached = self._walk(seeds, lambda node, arriving: _cross(node, arriving, flow), _maps(seeds))
             for value, relevance in reached.items():
-                flow.book(value.name, relevance)
+                flow.absorb(value.name, relevance)
             ledger = flow.ledger(sum(per_map(seed) for seed in seeds.values()))
             if not np.isfinite(ledger.total).all():
                 self._blame(seeds, rules)
@@ -96,7 +150,7 @@ class Tape:
     def check_outputs(self) -> None:
         """Names the first layer whose output is not finite."""
         for node in self.nodes:
-            _check(node, tuple(output.data for output in node.outputs), "output")
+            _check(node, tuple(output._data for output in node.outputs), "output")
 
     def _blame(self, seeds: Mapping[Value, Array], rules: Rules) -> None:
         """Finds the layer that made a non-finite number. Looking costs time, so it waits until one is known."""
@@ -119,7 +173,7 @@ def _maps(seeds: Mapping[Value, Array]) -> tuple[int]:
 def _check_shapes(node: Node, arriving: tuple, maps: tuple) -> None:
     """The kernels trust their arguments."""
     for output, part in zip(node.outputs, arriving, strict=True):
-        shape = (*maps, *output.data.shape)
+        shape = (*maps, *output.shape)
         if (
             part is not None
             and part.shape != shape
@@ -135,14 +189,14 @@ def _check(node: Node, arrays: tuple, what: str) -> None:
 
 def _cross(node: Node, arriving: tuple, flow: Flow) -> tuple:
     totals = [isinstance(value, Value) and value.needs_only_totals and not flow.inspection for value in node.inputs]
-    own = replace(flow, totals_suffice=any(totals[:1]), entries={})
+    own = replace(flow, totals_suffice=any(totals[:1]), entries={}, crossing=(*node.containers, node.layer))
     leaving = list(as_tuple(node.layer.relevance(node.saved, own, *arriving)))
     if flow.inspection:
         flow.inspection.note_layer(node.layer.name, arriving, tuple(leaving), own.entries)
-    flow.book_all(own.entries)
+    flow.absorb_all(own.entries)
     for index, (value, part) in enumerate(zip(node.inputs, leaving, strict=False)):
         if part is not None and not isinstance(value, Value):
-            flow.book(CONSTANTS, part)
+            flow.absorb(CONSTANTS, part)
         elif part is not None and totals[index]:
             leaving[index] = part.sum(-1, keepdims=True)
     return tuple(leaving)

@@ -1,6 +1,6 @@
 """The layers. Each has `forward`, `backward` and `relevance`; see `minilrp.engine.layer.Layer`."""
 
-from .activations import Tanh
+from .activations import GELU, Activation, ReLU, Sigmoid, SiLU, Tanh
 from .attention import Attention
 from .bilstm import BiLSTM
 from .copying import CopyMixture
@@ -8,12 +8,15 @@ from .coverage import CoverageLoss
 from .decoder import Decoder
 from .dense import Dense
 from .embedding import Embedding
-from .joins import Concatenate, SumDirections
+from .joins import Add, Concatenate, SumDirections
 from .lstm import LSTM
+from .norms import LayerNorm, RMSNorm
 from .output import Output
 from .pytorch import lstm_stack
+from .rules import AttentionRule, CopyRule, with_attention_cut
 
 __all__ = [
-    "LSTM", "Attention", "BiLSTM", "Concatenate", "CopyMixture", "CoverageLoss", "Decoder", "Dense", "Embedding",
-    "Output", "SumDirections", "Tanh", "lstm_stack",
+    "GELU", "LSTM", "Activation", "Add", "Attention", "AttentionRule", "BiLSTM", "Concatenate", "CopyMixture",
+    "CopyRule", "CoverageLoss", "Decoder", "Dense", "Embedding", "LayerNorm", "Output", "RMSNorm", "ReLU", "SiLU",
+    "Sigmoid", "SumDirections", "Tanh", "lstm_stack", "with_attention_cut",
 ]  # fmt: skip

@@ -20,6 +20,7 @@ from minilrp.kernels.records import AttentionSums
 
 from .attention_scores import ScoreRelevance
 from .dense import Dense, DenseRecord
+from .rules import AttentionRule
 from .weights import Arrays
 
 Step = Callable[[int], None]
@@ -147,7 +148,7 @@ class Attention(Layer):
         self, saved: AttentionRecord, flow: Flow, r_context: Array, r_weights: Array
     ) -> AttentionRelevance:
         """The context is a weighted sum of the memory. As a rule the memory, its signal, takes everything."""
-        rule = flow.rule(self)
+        rule = AttentionRule.of(flow.rule(self))
         context_sum = MixtureSum(rule.sums, saved.memory, saved.weights, saved.mask, saved.context, rule.temperature)
         products = None if rule.cut else rule.products
         if products is None and r_weights is None:
@@ -162,8 +163,8 @@ class Attention(Layer):
 
     def end_relevance(self, saved: AttentionRecord, flow: Flow, r: AttentionRelevance) -> Array:
         through_keys = None if r.scores is None else r.scores.to_memory()
-        if flow.rule(self).cut:
-            flow.book(f"{self.name} cut", r.context)
+        if AttentionRule.of(flow.rule(self)).cut:
+            flow.absorb(f"{self.name} cut", r.context)
             flow.route(self.name, 0 * r.context)
             return through_keys
         flow.route(self.name, r.context)

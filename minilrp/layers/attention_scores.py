@@ -49,15 +49,19 @@ class ScoreRelevance:
         rule, a = flow.rule(layer).sums, saved.weights[:, t]
         covered = None if layer.coverage is None else saved.covered[:, t, :, None] * layer.coverage.weight[:, 0]
         inner = TermSum(rule, xp.stack(xp.broadcast_arrays(saved.keys, saved.query[:, t, None])), bias=covered)
-        outer = TermSum(rule, xp.moveaxis(xp.tanh(inner.z), -1, 0), layer.score.weight[0, :, None, None])
+        outer = TermSum(
+            flow.rule(layer.score).sums, xp.moveaxis(xp.tanh(inner.z), -1, 0), layer.score.weight[0, :, None, None]
+        )
         score = outer.z * saved.mask
 
         r_score = score * (r_a - a * r_a.sum(-1, keepdims=True))
-        flow.book(f"{layer.name} softmax", r_a * (1 - score + (a * score).sum(-1, keepdims=True)))
+        flow.absorb(f"{layer.name} softmax", r_a * (1 - score + (a * score).sum(-1, keepdims=True)))
         inner = inner.behind(xp.moveaxis(outer.shares(), 0, -1))
-        flow.book(f"{layer.score.name} stabiliser", r_score * (outer.split.stabiliser + inner.split.stabiliser.sum(-1)))
+        flow.absorb(
+            f"{layer.score.name} stabiliser", r_score * (outer.split.stabiliser + inner.split.stabiliser.sum(-1))
+        )
         if layer.coverage is not None:
-            flow.book(f"{layer.coverage.name} bias", r_score * inner.split.bias.sum(-1))
+            flow.absorb(f"{layer.coverage.name} bias", r_score * inner.split.bias.sum(-1))
 
         self.to_keys[:, :, t], to_query = inner.shares()
         self.r_scores[..., t] = r_score.transpose(1, 2, 0)

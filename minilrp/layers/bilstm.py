@@ -48,7 +48,7 @@ class BiLSTM(Layer):
 
         right, left = backend_of(saved[0].x).spread(cross, (0, 1))
         for own in flows:
-            flow.book_all(own.entries)
+            flow.absorb_all(own.entries)
         return right + left
 
     @property

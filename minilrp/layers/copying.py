@@ -10,6 +10,7 @@ from minilrp.engine.flow import Flow
 from minilrp.engine.layer import Gradients, Layer
 
 from .activations import sigmoid
+from .rules import CopyRule
 
 COPY_ROUTE = "copying"
 _TINY = 1e-30  # the least attention that a word is taken to have, which keeps every loss finite
@@ -53,7 +54,7 @@ class CopyMixture(Layer):
 
     def relevance(self, saved: CopyRecord, flow: Flow, r_log_p: Array, r_copied: Array) -> tuple:
         """Relevance of p splits by its shares. What was copied goes straight to the positions that hold the word."""
-        ops, even, r_generated = backend_of(saved.copied), flow.rule(self).even, None
+        ops, even, r_generated = backend_of(saved.copied), CopyRule.of(flow.rule(self)).even, None
         if r_log_p is not None:
             r_generated, r_copied = (
                 r_log_p * saved.generated,
@@ -64,5 +65,5 @@ class CopyMixture(Layer):
         shares = (1 - even) * saved.attention * saved.per_mass + even * holds / ops.xp.maximum(count, 1)
         r_source = ops.matmul(r_copied.swapaxes(0, 1), shares).swapaxes(0, 1)
         flow.route(COPY_ROUTE, r_source)
-        flow.book(f"{self.name} stabiliser", r_copied * (count[..., 0] == 0))  # only the floor _TINY held the word
+        flow.absorb(f"{self.name} stabiliser", r_copied * (count[..., 0] == 0))  # only the floor _TINY held the word
         return r_generated, None, None, r_source

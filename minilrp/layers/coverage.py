@@ -23,4 +23,4 @@ class CoverageLoss(Layer):
 
     def relevance(self, saved: tuple[Array, Array], flow: Flow, r_loss: Array) -> None:
         """The loss steers training and is no part of a prediction, so nothing is explained through it."""
-        flow.book(self.name, r_loss)
+        flow.absorb(self.name, r_loss)

@@ -21,6 +21,23 @@ class Concatenate(Layer):
         return tuple(r_y[..., start:stop] for start, stop in pairwise(edges))
 
 
+class Add(Layer):
+    """y = x_1 + x_2 + ..., for arrays of one shape: a residual sum."""
+
+    def forward(self, *parts: Array) -> tuple[Array, tuple]:
+        if any(part.shape != parts[0].shape for part in parts):
+            raise ValueError(f"{self.name} adds arrays of one shape, not {[part.shape for part in parts]}")
+        return sum(parts[1:], parts[0]), parts
+
+    def backward(self, parts: tuple, gradients: Gradients, d_y: Array) -> tuple:
+        return (d_y,) * len(parts)
+
+    def relevance(self, parts: tuple, flow: Flow, r_y: Array) -> tuple:
+        summed = TermSum(flow.rule(self).sums, backend_of(r_y).xp.stack(parts))
+        flow.settle(self, summed, r_y)
+        return tuple(r_y * share for share in summed.shares())
+
+
 class SumDirections(Layer):
     """y = x_forward + x_backward, for a BiLSTM's x = [x_forward; x_backward]."""
 

@@ -200,12 +200,12 @@ class LSTM(Layer):
         flow.settle(self, r.cell_sum, r.units[..., :n], "cell", self.reverse)
         flow.settle(self, r.gate_sum, r.units, "gates", self.reverse)
         if r.resting is not None:
-            flow.book(f"{self.name} bias", r.gate_sum.tally(r.units, [r.resting])[0])
+            flow.absorb(f"{self.name} bias", r.gate_sum.tally(r.units, [r.resting])[0])
         r_x = r.gate_sum.to_totals(r.units, inputs) if flow.totals_suffice else r.gate_sum.to_inputs(r.units, inputs)
         initial = [(r.state[..., :n], saved.given[0]), (r.cell, saved.given[1]), (r.state[..., n:], False)]
         for relevance, given in initial:
             if not given:
-                flow.book(INITIAL_STATES, relevance)
+                flow.absorb(INITIAL_STATES, relevance)
         return r_x, *(relevance if given else None for relevance, given in initial[:2])
 
     @property

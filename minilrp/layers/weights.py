@@ -28,5 +28,9 @@ def take(arrays: Arrays, prefix: str, field: str, shape: tuple[int | None, ...])
     return array
 
 
+def take_optional(arrays: Arrays, prefix: str, field: str, shape: tuple[int | None, ...]) -> np.ndarray | None:
+    return take(arrays, prefix, field, shape) if full_name(prefix, field) in arrays else None
+
+
 def full_name(prefix: str, field: str) -> str:
     return f"{prefix}.{field}" if prefix else field

@@ -6,6 +6,7 @@ import minilrp
 from minilrp.attribution.baselines import IntegratedGradients
 from minilrp.attribution.methods import METHODS
 from minilrp.errors import InputError, NonFiniteError
+from minilrp.layers import AttentionRule
 from minilrp.text.sample import SAMPLE
 
 both = pytest.mark.parametrize("pointer", [False, True])
@@ -60,7 +61,7 @@ def test_lrp_deals_half_of_a_copy_evenly(device):
 
 def test_tempered_attention_follows_its_equation():
     model = random_model()
-    seen = minilrp.inspect(model, ARTICLE, 0, SUMMARY, minilrp.Rule(temperature=3)).at("attention.context", 0)
+    seen = minilrp.inspect(model, ARTICLE, 0, SUMMARY, AttentionRule(temperature=3)).at("attention.context", 0)
     plain = minilrp.inspect(model, ARTICLE, 0, SUMMARY, "epsilon").at("attention.context", 0)
     a = minilrp.explain(model, ARTICLE, SUMMARY).attention[0]
     close(seen.messages, plain.messages * (np.cbrt(a) / np.cbrt(a).sum() / a)[:, None])

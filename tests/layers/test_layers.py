@@ -22,24 +22,26 @@ from minilrp import (
     layers,
 )
 from minilrp.engine.backend import to_host
-from minilrp.engine.rules import rule_for
+from minilrp.engine.matching import rule_for
 from minilrp.errors import NonFiniteError
 from minilrp.models.lstm.batch import make_batch
 
 RULES = {
     "epsilon": Rule(),
     "paper": Rule(Epsilon(1e-5, share=1)),
-    "tempered": Rule(Epsilon(1e-4, share=0.5), temperature=3),
+    "tempered": layers.AttentionRule(Epsilon(1e-4, share=0.5), temperature=3),
     "gamma": Rule(Gamma()),
     "alpha-beta": Rule(AlphaBeta(2, eps=1e-4)),
     "uniform": Rule(products=Uniform()),
     "proportional": Rule(Gamma(), Proportional()),
-    "dealt out to gates": Rule(Epsilon(1e-3, share=0.5), Uniform()),
-    "cut, and copies dealt evenly": Rule(cut=True, even=0.5),
+    "shared out to gates": Rule(Epsilon(1e-3, share=0.5), Uniform()),
+    "cut, and even copies": layers.with_attention_cut(layers.CopyRule(even=0.5)),
+    "no stabiliser": Rule(Epsilon(0)),
 }
 KINDS = [
     "dense", "dense without bias", "embedding", "tanh", "concatenate", "sum", "lstm", "reversed lstm from a state",
     "bilstm", "attention", "covering attention", "decoder", "output", "copy", "coverage", "model", "pointer model",
+    "relu", "sigmoid", "silu", "gelu", "tanh gelu", "add", "layer norm", "rms norm",
 ]  # fmt: skip
 
 
@@ -80,6 +82,18 @@ def build(kind, seed, ops):
         "dense without bias": (layers.Dense.random("dense", inputs, hidden, rng, bias=False), [x[:, 0]], {}),
         "embedding": (layers.Embedding.random("embedding", 7, hidden, rng), [ids], {}),
         "tanh": (layers.Tanh("tanh"), [x], {}),
+        "relu": (layers.ReLU("relu"), [x], {}),
+        "sigmoid": (layers.Sigmoid("sigmoid"), [x], {}),
+        "silu": (layers.SiLU("silu"), [x], {}),
+        "gelu": (layers.GELU("gelu"), [3 * x], {}),
+        "tanh gelu": (layers.GELU("gelu", "tanh"), [3 * x], {}),
+        "add": (layers.Add("add"), [x, normal(*x.shape), normal(*x.shape)], {}),
+        "layer norm": (
+            layers.LayerNorm("norm", np.ones(inputs + 2), np.ones(inputs + 2)),
+            [normal(batch, time, inputs + 2)],
+            {},
+        ),
+        "rms norm": (layers.RMSNorm("norm", np.ones(inputs)), [x], {}),
         "concatenate": (layers.Concatenate("join"), [x, normal(batch, time, 2)], {}),
         "sum": (layers.SumDirections("sum"), [normal(batch, 2 * hidden)], {}),
         "lstm": (layers.LSTM.random("lstm", inputs, hidden, rng), [x], {"mask": mask(time)}),
@@ -184,7 +198,7 @@ def test_rules_go_by_name_then_by_type():
     assert rule_for({layers.LSTM: a, "encoder": b, "encoder.forward": c}, lstm) is c
     assert rule_for({layers.LSTM: a, "encoder": b}, lstm) is b
     with pytest.raises(MinilrpError, match=r"no rule for the layer LSTM\('encoder.forward'\)"):
-        check_conservation(lstm.converted(np.float64), np.ones((1, 2, 2)), rules={layers.Dense: a})
+        check_conservation(lstm.converted(np.float64), np.ones((1, 2, 2)), rules={})
 
 
 def test_the_ways_back_leave_the_record_unchanged(ops):

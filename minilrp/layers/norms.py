@@ -1,0 +1,104 @@
+"""Normalisation over the last axis. For relevance the divisor counts as a constant, so what is left is linear."""
+
+from typing import NamedTuple, Self
+
+from minilrp.engine.backend import Array, backend_of
+from minilrp.engine.flow import Flow
+from minilrp.engine.layer import Gradients, Layer
+from minilrp.engine.rules import SumRule, View
+from minilrp.engine.sums import TermSum, WeightedSum
+
+from .weights import Arrays, take, take_optional
+
+
+class NormRecord(NamedTuple):
+    x: Array
+    divisor: Array  # [..., 1]
+    unit: Array  # the output before weight and bias
+    y: Array
+
+
+class RMSNorm(Layer):
+    """y = weight * x / sqrt(mean(x^2) + eps)"""
+
+    weight: Array  # [features]
+    eps: float = 1e-6
+
+    def forward(self, x: Array) -> tuple[Array, NormRecord]:
+        divisor = backend_of(x).xp.sqrt((x * x).mean(-1, keepdims=True) + self.eps)
+        unit = x / divisor
+        y = self.weight * unit
+        return y, NormRecord(x, divisor, unit, y)
+
+    def backward(self, saved: NormRecord, gradients: Gradients, d_y: Array) -> Array:
+        gradients.add(self.weight, d_y * saved.unit)
+        d_unit = d_y * self.weight
+        return (d_unit - saved.unit * (d_unit * saved.unit).mean(-1, keepdims=True)) / saved.divisor
+
+    def relevance(self, saved: NormRecord, flow: Flow, r_y: Array) -> Array:
+        summed = TermSum(flow.rule(self).sums, saved.unit[None], self.weight)  # a sum of one term
+        flow.settle(self, summed, r_y)
+        return r_y * summed.shares()[0]
+
+    @classmethod
+    def from_arrays(cls, name: str, arrays: Arrays, eps: float = 1e-6) -> Self:
+        """From "name.weight", as PyTorch's nn.RMSNorm has it. A state_dict does not hold eps."""
+        return cls(name or "norm", take(arrays, name, "weight", (None,)), eps)
+
+
+class LayerNorm(Layer):
+    """y = weight * (x - mean(x)) / sqrt(variance(x) + eps) + bias"""
+
+    weight: Array  # [features]
+    bias: Array | None = None
+    eps: float = 1e-5
+
+    def forward(self, x: Array) -> tuple[Array, NormRecord]:
+        centred = x - x.mean(-1, keepdims=True)
+        divisor = backend_of(x).xp.sqrt((centred * centred).mean(-1, keepdims=True) + self.eps)
+        unit = centred / divisor
+        y = self.weight * unit if self.bias is None else self.weight * unit + self.bias
+        return y, NormRecord(x, divisor, unit, y)
+
+    def backward(self, saved: NormRecord, gradients: Gradients, d_y: Array) -> Array:
+        gradients.add(self.weight, d_y * saved.unit)
+        if self.bias is not None:
+            gradients.add(self.bias, d_y)
+        d_unit = d_y * self.weight
+        d_centred = (d_unit - saved.unit * (d_unit * saved.unit).mean(-1, keepdims=True)) / saved.divisor
+        return d_centred - d_centred.mean(-1, keepdims=True)
+
+    def relevance(self, saved: NormRecord, flow: Flow, r_y: Array) -> Array:
+        summed = CentredSum(flow.rule(self).sums, saved.x / saved.divisor, self.weight, self.bias, saved.y)
+        flow.settle(self, summed, r_y)
+        return summed.to_inputs(r_y)
+
+    @classmethod
+    def from_arrays(cls, name: str, arrays: Arrays, eps: float = 1e-5) -> Self:
+        """From "name.weight" and, if present, "name.bias", as PyTorch's nn.LayerNorm has them."""
+        weight = take(arrays, name, "weight", (None,))
+        return cls(name or "norm", weight, take_optional(arrays, name, "bias", weight.shape), eps)
+
+
+class CentredSum(WeightedSum):
+    """z_j = gain_j * (x_j - mean(x)) + b_j, where x_j has the weight `own` and every other x_i the weight `other`."""
+
+    def __init__(self, rule: SumRule, x: Array, gain: Array, bias: Array | None, z: Array) -> None:
+        self.x, self.own, self.other = x, gain * (1 - 1 / len(gain)), -gain / len(gain)
+        super().__init__(rule, z, bias, len(gain))
+
+    def total(self, of_input: View, of_weight: View) -> Array:
+        x = of_input(self.x)
+        return of_weight(self.own) * x + of_weight(self.other) * (x.sum(-1, keepdims=True) - x)
+
+    def weights(self, of_input: View, of_weight: View, at: tuple[slice | int, ...]) -> Array:
+        matrix = self.ops.xp.where(self.ops.xp.eye(len(self.own), dtype=bool), self.own, self.other)
+        return of_input(self.x[at])[..., None] * of_weight(matrix)
+
+    def to_inputs(self, relevance: Array) -> Array:
+        def of_term(factor: Array, of_input: View, of_weight: View) -> Array:
+            own, other = factor * of_weight(self.own), factor * of_weight(self.other)
+            return of_input(self.x) * (relevance * (own - other) + self.tally(relevance, [other])[0, ..., None])
+
+        first, *others = (of_term(*term) for term in self.split.terms)
+        return sum(others, first)
