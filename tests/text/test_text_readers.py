@@ -182,6 +182,7 @@ def test_pairs(save, source, target):
     reader = read(save(source, "<t> -LRB- cnn -rrb- `` 1\\/2 '' </t>\n\nlast\u2028line"))
     assert list(reader) == [Example("1", '( cnn ) " 1/2 "', "one .\ntwo ."), Example("3", "last\u2028line", "three")]
     assert reader.skipped == 1
+    assert [path.name for path in reader.paths] == [source, target]
 
 
 @pytest.mark.parametrize(("articles", "summaries"), [("a\nb\n", "x\n"), ("a\n", "x\ny\n")])

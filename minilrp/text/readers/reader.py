@@ -59,16 +59,17 @@ class Reader(Iterator[Example]):
         self._examples.close()
 
     @property
+    def paths(self) -> list[Path]:
+        """Every file that will be read, those that hold only summaries too. Standard input is not among them."""
+        named = [(source.path, format) for source, format in self._sources if source.path]
+        targets = [find_target(path) for path, format in named if format == "lines"]
+        return [path for path, _ in named] + [target for target in targets if target]
+
+    @property
     def files(self) -> list[Path]:
-        """Every file that the examples depend on. Empty for a pipe, which cannot be read twice."""
-        files = []
-        for source, format in self._sources:
-            if source.path is None or not source.path.is_file():
-                return []
-            files.append(source.path)
-            if format == "lines" and (target := find_target(source.path)):
-                files.append(target)
-        return files
+        """The `paths` if they can be read twice, as a pipe cannot, and otherwise none."""
+        paths = self.paths
+        return paths if all(map(Path.is_file, paths)) else []
 
     def _read(self, columns: Columns) -> Generator[Example, None, None]:
         found = False
