@@ -16,7 +16,7 @@ setup(
         "joblib>=1.4",
         "h5py>=3.11",
         "tqdm>=4.66",
-        "filelock>=3.13",
+        "filelock>=3.25",
         "pyarrow>=16",
         "huggingface-hub>=0.30",
         "jinja2>=3.1",

@@ -1,9 +1,9 @@
-"""Files that are whole or absent, and HDF5 files that say what they are."""
+"""Files that are whole or absent and have one writer, and HDF5 files that say what they are."""
 
 import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -28,6 +28,57 @@ def check_writable(path: PathLike) -> None:
         _partial(target).unlink()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+@contextmanager
+def claiming(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> Iterator[None]:
+    """Keeps other runs from the outputs, and refuses one that is an input or cannot be written. It changes none.
+
+    The input "-" is whatever file standard input comes from.
+    """
+    read = {_identity("/dev/stdin" if path == "-" else path) for path in inputs} - {None}
+    with ExitStack() as locks:
+        for path in {path.resolve(): path for path in outputs}.values():
+            if _identity(path) in read:
+                raise InputError(f"{path} is an input of this run, and an input is never replaced; change --out")
+            locks.enter_context(_locking(path))
+            check_writable(path)
+        yield
+
+
+def _identity(path: PathLike) -> tuple[int, int] | None:
+    """The same for every name and link of a file."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+@contextmanager
+def _locking(path: Path) -> Iterator[None]:
+    """The system lets go of the lock when a process dies, so the file that a kill leaves stops nobody."""
+    from filelock import FileLock, Timeout
+
+    target = path.resolve()
+    lock = target.parent / f".{target.name}.lock"
+    try:
+        target.parent.stat()  # FileLock would make a missing folder
+        held = FileLock(lock).acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(f"another run is writing {path}; wait until it ends, or change --out") from error
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()
 
 
 @contextmanager

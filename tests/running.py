@@ -17,3 +17,7 @@ def write_corpus(folder, count=45):
     rows = ({"id": e.id, "article": e.article, "summary": e.summary} for e in generate(count, seed=3))
     path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     return path
+
+
+def contents(folder):
+    return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}

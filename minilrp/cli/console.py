@@ -2,9 +2,11 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from typing import Any, TextIO, TypeVar
 
 from tqdm import tqdm
 
@@ -16,8 +18,23 @@ from minilrp.validation.statistics import Table
 Item = TypeVar("Item")
 
 
+def silence(stream: TextIO) -> None:
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+@contextmanager
+def even_if_unread(stream: TextIO) -> Iterator[None]:
+    """For a run that must finish its files after the stream's reader, such as `head`, has had enough."""
+    try:
+        yield
+    except BrokenPipeError:
+        silence(stream)
+
+
 def say(message: str) -> None:
-    tqdm.write(printable(message), sys.stderr)
+    with even_if_unread(sys.stderr):
+        tqdm.write(printable(message), sys.stderr)
 
 
 def show(text: str) -> None:

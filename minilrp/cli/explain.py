@@ -1,9 +1,11 @@
 """`minilrp explain`."""
 
 import sys
+from itertools import pairwise
 from typing import Any
 
 from minilrp.attribution.explain import explain
+from minilrp.errors import InputError
 from minilrp.report.terminal import explanation_view
 
 from . import job, validate
@@ -24,18 +26,28 @@ def add_arguments(parser: Parser) -> None:
     job.add_arguments(parser, beside=[])
     why = "ask why summary word N (from 0) and not WORD"
     parser.add_argument("--against", type=word_and_rival, action="append", default=[], metavar="N=WORD", help=why)
-    parser.add_argument("--span", type=start_and_stop, metavar="START:STOP", help="explain these words as one")
+    as_one = "explain these words as one; may be repeated"
+    parser.add_argument("--span", type=start_and_stop, action="append", metavar="START:STOP", help=as_one)
 
 
 def run(options: Options) -> None:
     if options.input is None and not (options.span or options.against or options.json):
         validate.demonstrate(options)
         return
-    work = job.Job(options)
-    if options.span or options.against:
-        work.require_single("--span and --against")
-    work.run(_explain, lambda e: explanation_view(e, sys.stdout), span=options.span, against=dict(options.against))
+    against, spans = dict(options.against), options.span and sorted(set(options.span))
+    if len(against) < len(set(options.against)):
+        raise InputError("--against names two rivals for one word; ask about each in a run of its own")
+    for (start, stop), (next_start, next_stop) in pairwise(spans or ()):
+        if next_start < stop:
+            raise InputError(f"the spans {start}:{stop} and {next_start}:{next_stop} overlap")
+    with job.opened(options) as work:
+        if spans or against:
+            work.require_single("--span and --against")
+        work.run(_explain, lambda e: explanation_view(e, sys.stdout), span=spans, against=against)
 
 
-def _explain(*arguments: Any, span: tuple[int, int] | None, **keywords: Any) -> list[Any]:
-    return [each.span(*span) if span else each for each in explain(*arguments, **keywords)]
+def _explain(*arguments: Any, span: list[tuple[int, int]] | None, **keywords: Any) -> list[Any]:
+    explanations = explain(*arguments, **keywords)
+    for start, stop in reversed(span or []):  # joining words moves those after them
+        explanations = [each.span(start, stop) for each in explanations]
+    return explanations

@@ -1,10 +1,11 @@
 """What `explain` and `validate` share: a stream of articles in, results out in order, to the console and a file."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 from minilrp.attribution.methods import METHODS
@@ -17,10 +18,10 @@ from minilrp.validation.corpus import overview
 from minilrp.validation.result import Validation
 from minilrp.validation.statistics import Table
 
-from .console import progress, say, show, show_json
+from .console import even_if_unread, progress, say, show, show_json
 from .journal import Journal, digest
-from .options import Options, Parser, add_model_and_input, examples, names, open_model, writing
-from .output import STREAMED, SUFFIXES, check_output, suffix, write_output
+from .options import Gather, Options, Parser, add_model_and_input, examples, names, open_model, open_readers, writing
+from .output import STREAMED, SUFFIXES, add_output, claiming_output, journal_path, suffix, write_output
 
 _ARTICLES_A_THREAD = 4
 
@@ -31,22 +32,27 @@ def add_arguments(parser: Parser, beside: list[str]) -> None:
     parser.add_argument(
         "--beside",
         type=names,
+        action=Gather,
         default=beside,
         metavar="NAME,NAME",
         help=f"methods to compare with; default: {','.join(beside) or 'none'}",
     )
     parser.add_argument("--summary", metavar="TEXT", help="explain this summary of one article, not the model's own")
     parser.add_argument("--cut-attention", action="store_true", help="let no relevance through attention")
-    parser.add_argument("--out", type=Path, metavar="FILE", help=f"{', '.join(SUFFIXES)}; an interrupted run resumes")
-    parser.add_argument("--overwrite", action="store_true", help="start afresh, whatever --out holds")
+    add_output(parser, f"{', '.join(SUFFIXES)}; an interrupted run resumes")
+
+
+@contextmanager
+def opened(options: Options) -> Iterator["Job"]:
+    """A job that has its output to itself."""
+    readers = open_readers(options)
+    with claiming_output(options, readers):
+        yield Job(options, examples(options, readers))
 
 
 class Job:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, stream: Iterator[Example]) -> None:
         self.options, self.team, self.out = options, join(), options.out
-        if self.out and self.team.leads:
-            check_output(self.out, options.input, overwrite=options.overwrite)
-        stream = examples(options)
         first = list(islice(stream, 2))
         self.single, self.examples = len(first) == 1, chain(first, stream)
         if options.summary is not None or suffix(self.out) in FIGURE_SUFFIXES:
@@ -74,18 +80,17 @@ class Job:
 
         def figures() -> Iterator[dict[str, Any]]:
             for line in islice(journal.entries(), finished) if journal else ():
-                yield line if streamed else from_json(line).figures()
+                yield self._shown(line if streamed else from_json(line).figures())
             for example, result in fresh:
-                latest.append(result)
                 line = result.figures()
                 if journal:
+                    if not (finished or latest):  # earlier results go only once the options have given a new one
+                        journal.keep(0)
                     journal.add(example, line if streamed else to_json(result))
-                if not options.json:
-                    show(view(result))
-                yield line
+                latest.append(result)
+                yield self._shown(line, None if options.json else view(result))
 
-        lines = map(_shown, figures()) if options.json else figures()
-        tables = overview(line for line in lines if "verdict" in line and not self.single)
+        tables = overview(line for line in figures() if "verdict" in line and not self.single)
         if self.out:
             if not streamed:
                 write_output(self.out, map(from_json, journal.entries()) if journal else latest, tables)
@@ -93,6 +98,14 @@ class Job:
                     journal.path.unlink()
             say(f"Wrote {self.out}")
         return tables
+
+    def _shown(self, figures: dict[str, Any], text: str | None = None) -> dict[str, Any]:
+        with even_if_unread(sys.stdout) if self.out else nullcontext():
+            if self.options.json:
+                show_json(figures)
+            elif text is not None:
+                show(text)
+        return figures
 
     def _results(self, work: Callable, keywords: dict[str, Any], finished: int) -> Iterator[tuple[Example, Result]]:
         def results(chunk: list[Example]) -> list[tuple[Example, Result]]:
@@ -104,26 +117,18 @@ class Job:
         return progress(self.team.map_in_order(results, self.examples, at_once), total)
 
     def _journal(self, keywords: dict[str, Any]) -> Journal:
-        """The output itself if that is JSON Lines; otherwise a file beside it, until the run is complete."""
         weights = map(self.model.ops.to_host, self.model.network.parameters().values())
-        path = self.out if suffix(self.out) == STREAMED else self.out.with_name(f"{self.out.name}.unfinished.jsonl")
-        return Journal(path, digest(keywords, asdict(self.model.config), self.model.words, *weights))
+        return Journal(journal_path(self.out), digest(keywords, asdict(self.model.config), self.model.words, *weights))
 
     def _pass_finished(self, journal: Journal) -> int:
         """Passes over the articles whose results the journal has, and returns their number."""
         keys = self.team.everyone(journal.keys() if self.team.leads and not self.options.overwrite else [])[0]
         for key in keys:
             journal.check(next(self.examples, None), key)
-        if self.team.leads:
+        if keys and self.team.leads:
             journal.keep(len(keys))
-            if keys:
-                say(f"Going on after the {len(keys):,} results in {journal.path}.")
+            say(f"Going on after the {len(keys):,} results in {journal.path}.")
         return len(keys)
-
-
-def _shown(figures: dict[str, Any]) -> dict[str, Any]:
-    show_json(figures)
-    return figures
 
 
 def _named(result: Result, name: str) -> Result:

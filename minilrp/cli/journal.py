@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,7 @@ class Journal:
                     line = _parsed(text)
                     if line is not None and text.endswith(b"\n"):
                         yield line
-                    elif text.endswith(b"\n") or not b'{"key": "'.startswith(text[:9]):
+                    elif text.endswith(b"\n") or line is not None or not _starts_like_a_result(text):
                         raise InputError(f"{self.path}, line {number}, is not one of minilrp's results; {_REMEDY}")
 
     def check(self, example: Example | None, key: str) -> None:
@@ -61,6 +62,17 @@ class Journal:
 
 
 _REMEDY = "start afresh with --overwrite, or change --out"
+_START = b'{"key": "0123456789abcdef", "'
+
+
+def is_journal(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _starts_like_a_result(file.read(len(_START)))
+
+
+def _starts_like_a_result(text: bytes) -> bool:
+    """As far as it goes."""
+    return bool(re.match(rb'\{"key": "[0-9a-f]{16}", "', text + _START[len(text) :]))
 
 
 def _parsed(text: bytes) -> dict[str, Any] | None:

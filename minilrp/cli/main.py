@@ -4,11 +4,11 @@ import argparse
 import importlib
 import io
 import logging
-import os
 import signal
 import sys
 from collections.abc import Sequence
 
+import minilrp
 from minilrp.errors import InputError, MinilrpError
 
 COMMANDS = {
@@ -22,10 +22,26 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    try:
+        return _run(_parse(sys.argv[1:] if arguments is None else list(arguments)))
+    except KeyboardInterrupt:  # while the libraries load
+        print("Stopped.", file=sys.stderr)
+        return 128 + signal.SIGINT
+
+
+class _Version(argparse.Action):
+    """Looks the version up only when it is asked for."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(parser.prog, minilrp.__version__)
+        parser.exit()
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="minilrp", description="Explain a neural summarizer, and test the explanation."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, purpose in COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
@@ -33,13 +49,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"minilrp.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return _run(parser.parse_args(arguments))
+    return parser.parse_args(arguments)
 
 
 def _run(options: argparse.Namespace) -> int:
     from minilrp.training.team import Team, join
 
-    from .console import log_to_console, say
+    from .console import log_to_console, say, silence
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console may lack an article's characters
@@ -50,7 +66,7 @@ def _run(options: argparse.Namespace) -> int:
         options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
         team.fail()
     except (MinilrpError, OSError, MemoryError) as error:
         say(f"minilrp{f' (rank {team.rank})' if team.size > 1 else ''}: {str(error) or 'out of memory'}")

@@ -9,7 +9,7 @@ from minilrp.engine.backend import DEVICES
 from minilrp.errors import InputError
 from minilrp.models.lstm.model import Summarizer, load
 from minilrp.text.hub import DATASETS, fetch
-from minilrp.text.readers import FORMATS, Example, read
+from minilrp.text.readers import FORMATS, Example, Reader, read
 from minilrp.text.sample import SAMPLE
 from minilrp.training.team import join
 
@@ -29,6 +29,14 @@ def count(text: str) -> int:
 
 def names(text: str) -> list[str]:
     return list(dict.fromkeys(text.replace(",", " ").split()))
+
+
+class Gather(argparse.Action):
+    """For a list: the option's first use replaces the default, and each further use adds to it."""
+
+    def __call__(self, parser: Parser, options: Options, values: Any, name: str | None = None) -> None:
+        before = getattr(options, self.dest)
+        setattr(options, self.dest, values if before is self.default else list(dict.fromkeys(before + values)))
 
 
 def add_device(parser: Parser) -> None:
@@ -76,7 +84,7 @@ def open_model(options: Options) -> Summarizer:
     return load(options.model, join().device(options.device))
 
 
-def examples(options: Options) -> Iterator[Example]:
+def open_readers(options: Options) -> list[Reader]:
     if options.input == "-" and join().size > 1:
         raise InputError("standard input reaches only one of the processes; name a file")
     sources = (
@@ -84,7 +92,13 @@ def examples(options: Options) -> Iterator[Example]:
         if options.input in DATASETS
         else [SAMPLE if options.input is None else options.input]
     )
-    readers = [read(source, **reading(options)) for source in sources]
+    return [read(source, **reading(options)) for source in sources]
+
+
+def examples(options: Options, readers: list[Reader] | None = None) -> Iterator[Example]:
+    readers = readers or open_readers(options)
+    if options.input is None and join().leads:
+        say("No input was named, so this is the sample article. Name a file, or - to read standard input.")
     yield from islice((example for reader in readers for example in reader), options.limit)
     if (skipped := sum(reader.skipped for reader in readers)) and join().leads:
         say(f"Skipped {skipped:,} empty article{'s' * (skipped > 1)}.")

@@ -1,35 +1,74 @@
 """The file that --out names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from minilrp.errors import InputError
+from minilrp.models.lstm.model import BUNDLED
 from minilrp.report import FIGURE_SUFFIXES
+from minilrp.report.marks import is_marked
 from minilrp.results import KIND, VERSION, Result, save_results
-from minilrp.storage import check_writable, reading_hdf5
+from minilrp.storage import claiming, has_content, reading_hdf5
+from minilrp.text.readers import Reader
+from minilrp.training.team import join
 from minilrp.validation.statistics import Table
 
+from .journal import is_journal
+from .options import Options, Parser
+
 STREAMED = ".jsonl"
-SUFFIXES = (".html", ".h5", STREAMED, *FIGURE_SUFFIXES)
+
+
+def _is_result_file(path: Path) -> bool:
+    """A model has the same suffix, so the refusal says what else the file is."""
+    try:
+        with reading_hdf5(path, KIND, VERSION):
+            return True
+    except InputError as error:
+        raise InputError(f"{error}. Replace it with --overwrite, or change --out") from error
+
+
+# Each kind of output, with the test of whether minilrp wrote a file of that kind.
+_IS_OWN: dict[str, Callable[[Path], bool]] = {
+    ".html": is_marked,
+    ".h5": _is_result_file,
+    STREAMED: is_journal,
+    **dict.fromkeys(FIGURE_SUFFIXES, is_marked),
+}
+SUFFIXES = tuple(_IS_OWN)
+
+
+def add_output(parser: Parser, purpose: str) -> None:
+    parser.add_argument("--out", type=Path, metavar="FILE", help=purpose)
+    parser.add_argument("--overwrite", action="store_true", help="start afresh, whatever --out holds")
 
 
 def suffix(path: Path | None) -> str | None:
     return path.suffix.lower() if path else None
 
 
-def check_output(path: Path, source: str | None, suffixes: Sequence[str] = SUFFIXES, overwrite: bool = False) -> None:
-    """Before the work starts."""
-    if suffix(path) not in suffixes:
-        raise InputError(f"cannot tell what to write to {path}; end its name in {', '.join(suffixes)}")
-    check_writable(path)
-    if source and Path(source).resolve() == path.resolve():
-        raise InputError(f"{path} is the input; change --out")
-    if suffix(path) == ".h5" and path.exists() and not overwrite:  # a model has the same suffix
-        try:
-            with reading_hdf5(path, KIND, VERSION):
-                pass
-        except InputError as error:
-            raise InputError(f"{error}. Replace it with --overwrite, or change --out") from error
+def journal_path(out: Path) -> Path:
+    """The output itself if that is JSON Lines; otherwise a file beside it, until the run is complete."""
+    return out if suffix(out) == STREAMED else out.with_name(f"{out.name}.unfinished.jsonl")
+
+
+@contextmanager
+def claiming_output(options: Options, readers: list[Reader], suffixes: Sequence[str] = SUFFIXES) -> Iterator[None]:
+    """Refuses an --out that must not be written, and keeps other runs from it. It changes no file."""
+    out = options.out
+    if out is None or not join().leads:
+        yield
+        return
+    if suffix(out) not in suffixes:
+        raise InputError(f"cannot tell what to write to {out}; end its name in {', '.join(suffixes)}")
+    inputs = [options.input, options.model, BUNDLED, *(path for reader in readers for path in reader.paths)]
+    with claiming([out, journal_path(out)], filter(None, inputs)):
+        if has_content(out) and not options.overwrite and not _IS_OWN[out.suffix.lower()](out):
+            raise InputError(
+                f"{out} exists and is not one of minilrp's results; replace it with --overwrite, or change --out"
+            )
+        yield
 
 
 def write_output(path: Path, results: Iterable[Result], tables: Sequence[Table]) -> None:

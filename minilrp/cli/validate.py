@@ -9,7 +9,7 @@ from minilrp.validation.validate import BESIDE, SHARES, TESTED_WORDS, validate
 
 from . import job
 from .console import show_tables
-from .options import SWITCH, Options, Parser, count
+from .options import SWITCH, Gather, Options, Parser, count
 
 _COUNTERFACTUALS = 5  # for a single article; a corpus gets none unless asked
 
@@ -23,7 +23,9 @@ def add_arguments(parser: Parser) -> None:
     group = parser.add_argument_group("the deletion test")
     group.add_argument("--average", choices=AVERAGES, default="absolute", help="how the maps become one ranking")
     group.add_argument("--deletion", choices=DELETIONS, default="unknown", help="by <unk>, a zero vector or removal")
-    group.add_argument("--shares", type=shares, default=SHARES, metavar="X,X", help="of the tokens; 0.07 is always one")
+    group.add_argument(
+        "--shares", type=shares, action=Gather, default=SHARES, metavar="X,X", help="of the tokens; 0.07 is always one"
+    )
     words = group.add_mutually_exclusive_group()
     words.add_argument("--words", type=count, default=TESTED_WORDS, metavar="N", help="test the first N summary words")
     words.add_argument("--word", type=int, metavar="N", help="test the map of word N (from 0) alone")
@@ -34,23 +36,25 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Options) -> None:
-    work = job.Job(options)
-    view = validation_view if work.single else verdict_line
-    tables = work.run(
-        validate,
-        lambda result: view(result, sys.stdout),
-        **{name: vars(options)[name] for name in ("average", "deletion", "shares", "rewrite", "seed")},
-        words=options.words if options.word is None else [options.word],
-        counterfactuals=_COUNTERFACTUALS * work.single if options.counterfactuals is None else options.counterfactuals,
-    )
+    with job.opened(options) as work:
+        view = validation_view if work.single else verdict_line
+        sought = _COUNTERFACTUALS * work.single if options.counterfactuals is None else options.counterfactuals
+        tables = work.run(
+            validate,
+            lambda result: view(result, sys.stdout),
+            **{name: vars(options)[name] for name in ("average", "deletion", "shares", "rewrite", "seed")},
+            words=options.words if options.word is None else [options.word],
+            counterfactuals=sought,
+        )
     show_tables(tables, as_json=False, aside=options.json)
 
 
 def demonstrate(options: Options) -> None:
     """The sample article, explained and validated, with its page."""
     options.out, options.beside = options.out or Path("minilrp-sample.html"), options.beside or BESIDE
-    job.Job(options).run(
-        validate,
-        lambda result: f"{explanation_view(result.explanation, sys.stdout)}\n\n{validation_view(result, sys.stdout)}",
-        counterfactuals=_COUNTERFACTUALS,
-    )
+    with job.opened(options) as work:
+        work.run(
+            validate,
+            lambda v: f"{explanation_view(v.explanation, sys.stdout)}\n\n{validation_view(v, sys.stdout)}",
+            counterfactuals=_COUNTERFACTUALS,
+        )

@@ -21,6 +21,7 @@ from minilrp.validation.result import Validation
 from minilrp.validation.statistics import Table
 
 from . import FIGURE_SUFFIXES, wording
+from .marks import FIGURE_METADATA
 from .safe import printable
 from .shading import AGAINST, FOR, peaks, shades
 
@@ -64,7 +65,7 @@ def _save(path: PathLike, figure: Figure) -> None:
     if suffix not in FIGURE_SUFFIXES:
         raise InputError(f"cannot write {path}: a figure's name must end in one of {', '.join(FIGURE_SUFFIXES)}")
     with replacing(path) as file, matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
-        figure.savefig(file, format=suffix[1:], dpi=200)
+        figure.savefig(file, format=suffix[1:], dpi=200, metadata=FIGURE_METADATA[suffix])
 
 
 def _labels(texts: Sequence[str], longest: int = 28) -> list[str]:

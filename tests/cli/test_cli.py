@@ -1,31 +1,17 @@
+import importlib.metadata
 import io
 import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from running import write_corpus
-from tiny_models import random_model, random_text
+from tiny_models import close, random_text
 
 import minilrp
 from minilrp.cli import validate as validate_command
 from minilrp.cli.main import COMMANDS, main
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys, console):
-    """Runs a command in a fresh folder that holds model.h5 and article.txt, and gives its output and messages."""
-    monkeypatch.chdir(tmp_path)
-    random_model(pointer=True).save("model.h5")
-    (tmp_path / "article.txt").write_text(random_text(30))
-
-    def run(*arguments, code=0, model=("--model", "model.h5", "--max-words", "5")):
-        found = main([arguments[0], "--device", "cpu", *model, *map(str, arguments[1:])])
-        output = capsys.readouterr()
-        assert found == code, output.err
-        return output
-
-    return run
 
 
 def lines(text):
@@ -39,6 +25,23 @@ def test_help_loads_no_numerical_library():
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert all(command in output for command in COMMANDS)
     assert output.endswith("False\n")
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"minilrp {importlib.metadata.version('minilrp')}\n"
+
+
+def test_ctrl_c_while_the_libraries_load_prints_no_traceback():
+    script = """
+import signal, sys
+sys.addaudithook(lambda event, details: event == "import" and details[0] == "numpy" and signal.raise_signal(2))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+import minilrp.__main__
+"""
+    done = subprocess.run([sys.executable, "-c", script, "explain"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "Stopped.\n")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -74,6 +77,16 @@ def test_every_kind_of_output(run, tmp_path, command, name, start):
     assert (tmp_path / name).read_bytes().startswith(start)
 
 
+def test_an_option_that_is_given_twice_loses_nothing(run):
+    explain = ["explain", "article.txt", "--summary", "w7 w9 w4 w5 w6", "--json"]
+    (words,) = lines(run(*explain).out)
+    (line,) = lines(run(*explain, "--span", "0:2", "--span", "3:5", "--beside", "attention", "--beside", "epsilon").out)
+    assert (line["summary"], list(line["beside"])) == (["w7 w9", "w4", "w5 w6"], ["attention", "epsilon"])
+    close(np.array(line["relevance"][2]), np.sum(words["relevance"][3:], 0), 1e-5)
+    assert "0:2 and 1:3 overlap" in run(*explain, "--span", "1:3", "--span", "0:2", code=2).err
+    assert "two rivals for one word" in run(*explain, "--against", "1=w5", "--against", "1=w6", code=2).err
+
+
 def test_contrast_span_and_comparison(run):
     options = ["--summary", "w7 w9 w4", "--against", "2=w5", "--span", "0:2", "--beside", "occlusion", "--json"]
     (line,) = lines(run("explain", "article.txt", *options).out)
@@ -97,29 +110,13 @@ def test_an_interrupted_validation_resumes(run, tmp_path, monkeypatch, name):
     stop_after, arguments = 3, ["validate", corpus, "--json", "--no-rewrite", "--out", name]
     run(*arguments, code=130)
     with next(tmp_path.glob("results*.jsonl")).open("a") as journal:
-        journal.write('{"key": "cut short by a ki')
+        journal.write('{"key": "0123456')
     stop_after = None
     assert "other or more articles, options or weights" in run(*arguments, "--seed", 1, code=2).err
     resumed = run(*arguments)
     assert (resumed.out, sum(done)) == (whole.out, 20)
     assert whole.err.strip() in resumed.err  # the tables
     assert [path.name for path in tmp_path.glob("results*")] == [name]
-
-
-def test_outputs_never_replace_a_model_an_input_or_another_file(run, tmp_path):
-    corpus, other = write_corpus(tmp_path, 3), write_corpus(tmp_path, 2)
-    (tmp_path / "unended.jsonl").write_text('{"article": "w5"}')
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    for out, message in (
-        ("model.h5", "it is a minilrp checkpoint"),
-        (corpus, "is the input"),
-        (other, "not one of minilrp's results"),
-        ("unended.jsonl", "not one of minilrp's results"),
-        ("missing/page.html", "cannot write"),
-        ("page.docx", "end its name in"),
-    ):
-        assert message in run("explain", corpus, "--out", out, code=2).err
-    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
 
 
 def test_terminal_escapes_stay_text(run, tmp_path):
@@ -144,6 +141,12 @@ def test_cuda_without_cupy_is_an_error_and_auto_says_what_it_chose(run, monkeypa
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert "pip install" in run("summarize", "article.txt", "--device", "cuda", code=1).err
     assert run("summarize", "article.txt", "--device", "auto").err.count("Device: cpu") == 1
+
+
+@pytest.mark.parametrize("command", ["explain", "validate"])
+def test_the_sample_is_announced_with_the_way_to_read_a_pipe(run, command):
+    assert "sample article. Name a file, or - to read standard input" in run(command, "--json", model=()).err
+    assert "sample" not in run(command, "article.txt").err
 
 
 def test_explain_without_input_validates_the_sample_with_the_bundled_model(run, tmp_path):
