@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -35,19 +35,22 @@ def has_content(path: Path) -> bool:
 
 
 @contextmanager
-def claiming(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> Iterator[None]:
-    """Keeps other runs from the outputs, and refuses one that is an input or cannot be written. It changes none.
-
-    The input "-" is whatever file standard input comes from.
-    """
-    read = {_identity("/dev/stdin" if path == "-" else path) for path in inputs} - {None}
+def claiming(outputs: Sequence[Path], inputs: Iterable[PathLike]) -> Iterator[None]:
+    """Keeps other runs from the outputs, and refuses one that is an input or cannot be written. It changes none."""
+    check_not_inputs(outputs, inputs)
     with ExitStack() as locks:
         for path in {path.resolve(): path for path in outputs}.values():
-            if _identity(path) in read:
-                raise InputError(f"{path} is an input of this run, and an input is never replaced; change --out")
             locks.enter_context(_locking(path))
             check_writable(path)
         yield
+
+
+def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[PathLike]) -> None:
+    """The input "-" is whatever file standard input comes from."""
+    read = {_identity("/dev/stdin" if path == "-" else path) for path in inputs} - {None}
+    for path in outputs:
+        if _identity(path) in read:
+            raise InputError(f"{path} is an input of this run, and an input is never replaced; change --out")
 
 
 def _identity(path: PathLike) -> tuple[int, int] | None:

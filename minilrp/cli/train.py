@@ -12,6 +12,7 @@ def add_arguments(parser: Parser) -> None:
     data = "a corpus with summaries, or cnn_dailymail; default: a generated corpus of planted facts"
     parser.add_argument("data", metavar="DATA", nargs="?", help=data)
     parser.add_argument("--out", metavar="FILE", default="model.h5", help="the checkpoint; default: model.h5")
+    parser.add_argument("--model", metavar="FILE", help="fine-tune this checkpoint's weights; small: the bundled model")
     parser.add_argument("--preset", choices=PRESETS, help="default: small, or tiny without DATA")
     parser.add_argument("--validation", metavar="DATA", help="default: up to 500 articles held out")
     existing = parser.add_mutually_exclusive_group()
@@ -25,7 +26,7 @@ def add_arguments(parser: Parser) -> None:
     limits.add_argument("--epochs", type=int, metavar="N", help="in all, earlier runs included")
     limits.add_argument("--minutes", type=float, metavar="X", help="from now")
 
-    model = parser.add_argument_group("the model (default: the preset's)")
+    model = parser.add_argument_group("the model (default: that of --model, or else the preset's)")
     model.add_argument("--pointer", action=SWITCH, help="copy words from the article")
     model.add_argument("--coverage", action=SWITCH, help="avoid attending twice; can be switched on with --resume")
     model.add_argument("--pad-with-unknown", action=SWITCH, help="pad with unmasked <unk>, as the paper does")

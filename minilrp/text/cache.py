@@ -13,10 +13,17 @@ from minilrp.errors import InputError
 Loaded = TypeVar("Loaded")
 
 
+class NoCacheError(InputError):
+    """The user has named no folder for the cache, and the usual one cannot be written."""
+
+
 def cache_root() -> Path:
     if chosen := os.environ.get("MINILRP_CACHE"):
         return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "minilrp"
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "minilrp"
+    except RuntimeError as error:
+        raise NoCacheError("there is no home folder for the cache. Set MINILRP_CACHE to a folder") from error
 
 
 def digest_of_files(paths: Iterable[Path]) -> str:
@@ -64,6 +71,6 @@ def cached_folder(key: object, build: Callable[[Path], None], load: Callable[[Pa
                 shutil.rmtree(partial, ignore_errors=True)
             return load(folder)
     except OSError as error:
-        raise InputError(
+        raise (InputError if os.environ.get("MINILRP_CACHE") else NoCacheError)(
             f"cannot write the cache in {cache_root()}: {error.strerror}. Set MINILRP_CACHE to another folder"
         ) from error

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minilrp.errors import InputError
-from minilrp.text.cache import cached_folder, digest_of_files
+from minilrp.text.cache import NoCacheError, cached_folder, digest_of_files
 from minilrp.text.limits import MAX_SOURCE_TOKENS, MAX_SUMMARY_TOKENS
 from minilrp.text.readers import Example, Reader, read
 from minilrp.text.sentences import tokenize_summary
@@ -30,12 +31,15 @@ class Corpus:
     `summary_lengths` are the lengths before the cut, so a longer one than `corpus[i]` has did not end there.
     """
 
-    def __init__(self, folder: Path, *, mapped: bool) -> None:
+    def __init__(self, folder: Path, paths: list[Path], *, mapped: bool) -> None:
+        self.paths = paths  # of the files that it was read from
         header = json.loads((folder / "header.json").read_text("ascii"))
         self.vocabulary = Vocabulary(header["words"])
         self.skipped: int = header["skipped"]
+        self.cut_articles: int = header["cut_articles"]
         self.fingerprint: str = header["fingerprint"]
         self.source_lengths, kept_lengths, self.summary_lengths = np.load(folder / "lengths.npy")
+        self.cut_summaries = int((kept_lengths < self.summary_lengths).sum())
         self._starts = np.concatenate([[0], np.cumsum(self.source_lengths + kept_lengths)])
         ids = np.memmap(folder / "ids", header["dtype"], "r", shape=int(self._starts[-1]))
         self._ids = np.asarray(ids) if mapped else np.array(ids)
@@ -75,6 +79,7 @@ def prepare(
     if isinstance(source, Reader):
         readers = [source]
     name = ", ".join(reader.name for reader in readers) or "the corpus"
+    paths = [path for reader in readers for path in reader.paths]
 
     def build(folder: Path) -> None:
         builder = _Builder(folder, max_source, max_summary)
@@ -83,16 +88,20 @@ def prepare(
             raise InputError(f"{name}: no record has both an article and a summary to train on")
         builder.finish(vocabulary, skipped_by_readers=sum(reader.skipped for reader in readers))
 
-    if not (is_given_paths and readers and all(reader.files for reader in readers)):  # examples, or a pipe
-        with tempfile.TemporaryDirectory() as folder:
-            build(Path(folder))
-            return Corpus(Path(folder), mapped=False)
+    if is_given_paths and readers and all(reader.files for reader in readers):  # not examples, nor a pipe
+        words = vocabulary.words if isinstance(vocabulary, Vocabulary) else int(vocabulary)
+        options = {option: value for option, value in read_options.items() if value is not None}
+        contents = [digest_of_files(reader.files) for reader in readers]
+        key = [contents, words, int(max_source), int(max_summary), options]
+        try:
+            return cached_folder(key, build, lambda folder: Corpus(folder, paths, mapped=True))
+        except NoCacheError as error:
+            logging.getLogger("minilrp").warning("Tokenizing for this run alone: %s.", error)
+            readers = [read(item, **read_options) for item in items]  # a full disk stops them part of the way
 
-    words = vocabulary.words if isinstance(vocabulary, Vocabulary) else int(vocabulary)
-    options = {option: value for option, value in read_options.items() if value is not None}
-    contents = [digest_of_files(reader.files) for reader in readers]
-    key = [contents, words, int(max_source), int(max_summary), options]
-    return cached_folder(key, build, lambda folder: Corpus(folder, mapped=True))
+    with tempfile.TemporaryDirectory() as folder:
+        build(Path(folder))
+        return Corpus(Path(folder), paths, mapped=False)
 
 
 class _Builder:
@@ -103,15 +112,17 @@ class _Builder:
         self.scratch = folder / "tokens"
         self.counts: Counter[str] = Counter()
         self.summary_lengths: list[int] = []
-        self.skipped = 0
+        self.skipped = self.cut_articles = 0
 
     def add(self, examples: Iterable[Example], progress: Progress | None) -> None:
         with self.scratch.open("w", encoding="utf-8") as scratch:
             for example in examples:
-                source, summary = tokenize(example.article, self.max_source), tokenize_summary(example.summary or "")
+                source = tokenize(example.article, self.max_source + 1)  # one more shows whether it goes on
+                summary = tokenize_summary(example.summary or "")
                 if source and summary:
                     self.summary_lengths.append(len(summary))
-                    for words in (source, summary[: self.max_summary]):
+                    self.cut_articles += len(source) > self.max_source
+                    for words in (source[: self.max_source], summary[: self.max_summary]):
                         self.counts.update(words)
                         scratch.write(" ".join(words) + "\n")
                 else:
@@ -140,6 +151,7 @@ class _Builder:
             "words": vocabulary.words,
             "dtype": dtype,
             "skipped": self.skipped + skipped_by_readers,
+            "cut_articles": self.cut_articles,
             "fingerprint": fingerprint.hexdigest(),
         }
         (self.folder / "header.json").write_text(json.dumps(header), "ascii")

@@ -1,6 +1,7 @@
 """What a run trains and validates on, and in which order."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,14 @@ def load_data(
         return Subset(corpus, order[held:]), Subset(corpus, order[:held])
     other = prepare(validation, vocabulary=corpus.vocabulary, **options)
     return Subset(corpus, np.arange(len(corpus))), Subset(other, _fixed_shuffle(other)[:_MOST_VALIDATED])
+
+
+def with_lengths_of(training: Subset, config: Config) -> Config:
+    """A model that is forced to write more than it has seen, or let run far beyond that, pads with rubbish."""
+    short, long = np.percentile(training.corpus.summary_lengths[training.indices], [5, 99])
+    most = min(int(1.5 * long) + 1, max(config.decoding.max_words, config.max_summary))
+    least = min(int(short), config.decoding.min_words, config.max_summary, most)
+    return replace(config, decoding=replace(config.decoding, min_words=least, max_words=most))
 
 
 def _fixed_shuffle(corpus: Corpus) -> np.ndarray:

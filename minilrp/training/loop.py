@@ -3,13 +3,13 @@
 import json
 import logging
 import math
+import os
 import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,10 @@ from tqdm import tqdm
 from minilrp.errors import MinilrpError, NonFiniteError
 from minilrp.models.lstm.checkpoint import write_checkpoint
 from minilrp.models.lstm.model import Summarizer
-from minilrp.storage import PathLike, write_whole
+from minilrp.storage import PathLike, check_not_inputs
 
-from .start import Files, Run, start
+from .files import Files
+from .start import Run, start, weights_file
 from .step import count_words, loss_and_gradients
 from .team import Team, join
 
@@ -41,6 +42,7 @@ def train(
     data: Any = None,
     out: PathLike = "model.h5",
     *,
+    model: PathLike | Summarizer | None = None,
     preset: str | None = None,
     validation: Any = None,
     resume: bool = False,
@@ -51,32 +53,45 @@ def train(
 ) -> Summarizer:
     """Trains on a file, a list of Examples or "cnn_dailymail"; by default, on the generated corpus.
 
+    `model` gives the weights to start from, and is left as it is: a checkpoint, a Summarizer, or "small".
     `options` override fields of the preset's Config and Recipe, or go to `read`. Returns the latest model.
     """
-    team, files = join(), Files(Path(out))
-    if team.leads:
-        files.check(may_exist=resume or overwrite)
-    device, hidden = team.device(device), not (progress and team.leads)
-    with tqdm(desc="Tokenizing", unit=" articles", disable=hidden or None, delay=1, leave=False) as bar:
-        run = start(
-            data, validation, preset, files.latest if resume else None, device, options | {"progress": bar.update}
-        )
+    team, files = join(), Files.named(out)
+    named = (data, validation, weights_file(model), options.get("vocabulary_file"))
+    inputs = [path for path in named if isinstance(path, str | os.PathLike)]
+    with files.claimed(inputs, resume, overwrite) if team.leads else nullcontext():
+        device, hidden = team.device(device), not (progress and team.leads)
+        with tqdm(desc="Tokenizing", unit=" articles", disable=hidden or None, delay=1, leave=False) as bar:
+            options |= {"progress": bar.update}
+            run = start(data, validation, preset, model, files.latest if resume else None, device, options)
+        check_not_inputs(files, run.training.corpus.paths + run.validation.corpus.paths)  # a pattern's files
+        _announce(run)
+        with _noting_signals() as signals:
+            _Loop(run, files, team, signals).go(hidden)
+    return run.model
+
+
+def _announce(run: Run) -> None:
+    corpus, config = run.training.corpus, run.model.config
     log.info(
         f"Training {run.model.parameter_count:,} parameters on {len(run.training.indices):,} articles "
-        f"({len(run.validation.indices):,} to validate, {run.training.corpus.skipped:,} empty ones skipped)."
+        f"({len(run.validation.indices):,} to validate, {corpus.skipped:,} empty ones skipped)."
     )
-    with _noting_signals() as signals:
-        _Loop(run, files, team, signals).go(hidden)
-    return run.model
+    for cut, texts, limit, option in (
+        (corpus.cut_articles, "articles", config.max_source, "--max-source"),
+        (corpus.cut_summaries, "summaries", config.max_summary, "--max-summary"),
+    ):
+        if cut:
+            log.info(f"Cut {cut:,} of {len(corpus):,} {texts} at {limit:,} tokens; {option} reads more.")
+    lengths = config.decoding
+    log.info(f"By default the model will write {lengths.min_words:,} to {lengths.max_words:,} words.")
 
 
 class _Loop:
     def __init__(self, run: Run, files: Files, team: Team, signals: list[int]) -> None:
         self.run, self.files, self.team, self.signals = run, files, team, signals
         self.began = self.saved_at = time.monotonic()
-        self.failures, self.is_new = 0, run.position.step == 0
-        if team.leads:
-            _cut_log(files.metrics, run.position.step)
+        self.failures, self.first_step, self.log_is_cut = 0, run.position.step, False
 
     def go(self, hidden: bool) -> None:
         recipe, position = self.run.recipe, self.run.position
@@ -152,7 +167,7 @@ class _Loop:
             write_checkpoint(
                 self.files.latest, run.model.checkpoint()._replace(training=state, optimizer=run.optimizer.state)
             )
-            if self.is_new and position.best_loss is None:
+            if self.first_step == 0 and position.best_loss is None:
                 self.files.best.unlink(missing_ok=True)  # it is that of the run which this one overwrites
         self.saved_at = time.monotonic()
 
@@ -166,18 +181,15 @@ class _Loop:
 
     def _record(self, **figures: Any) -> None:
         if self.team.leads:
+            if not self.log_is_cut:  # an earlier log goes only once there is something to take its place
+                self.files.cut_metrics(self.first_step)
+                self.log_is_cut = True
             line = {"step": self.run.position.step, "epoch": self.run.position.epoch} | figures
             try:
                 with self.files.metrics.open("a") as file:
                     print(json.dumps(line), file=file)
             except OSError as error:
                 raise MinilrpError(f"cannot write {self.files.metrics}: {error.strerror}") from error
-
-
-def _cut_log(path: Path, step: int) -> None:
-    """Drops what a killed run logged after its last checkpoint."""
-    lines = path.read_bytes().split(b"\n")[:-1] if step and path.exists() else []
-    write_whole(path, b"".join(line + b"\n" for line in lines if json.loads(line)["step"] <= step))
 
 
 @contextmanager

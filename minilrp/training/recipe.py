@@ -40,6 +40,7 @@ class Recipe:
         return self.rate * 0.5 ** (step / self.half_life) if self.half_life else self.rate
 
 
+FINE_TUNING_RATE = 0.25  # of the preset's, which is for random weights
 RECIPES = {
     "paper": Recipe(epochs=60),
     "pointer": Recipe(epochs=13),

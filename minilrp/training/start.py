@@ -1,7 +1,8 @@
-"""From a user's options to a run that is ready for its first step, new or resumed."""
+"""From a user's options to a run that is ready for its first step, new, fine-tuning or resumed."""
 
 import inspect
 import logging
+import os
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,18 @@ from typing import Any
 from minilrp.errors import InputError
 from minilrp.models.lstm.checkpoint import Checkpoint, read_checkpoint
 from minilrp.models.lstm.config import PRESETS, Config
-from minilrp.models.lstm.model import Summarizer
-from minilrp.storage import check_writable
+from minilrp.models.lstm.model import BUNDLED, Summarizer
 from minilrp.text.readers import read, read_vocabulary
 from minilrp.text.vocabulary import Vocabulary
 
-from .data import Subset, load_data
+from .data import Subset, load_data, with_lengths_of
 from .optimizers import Optimizer
-from .recipe import DEFAULT_RATES, RECIPES, Recipe
+from .recipe import DEFAULT_RATES, FINE_TUNING_RATE, RECIPES, Recipe
 
 _LIMITS = ("steps", "epochs", "minutes")
-_FIXED_ON_RESUME = ("vocabulary", "embedding", "hidden", "pointer", "optimizer")
+_FIXED_BY_WEIGHTS = ("vocabulary", "embedding", "hidden", "pointer")
+_FIXED_ON_RESUME = (*_FIXED_BY_WEIGHTS, "optimizer", "preset")
+log = logging.getLogger("minilrp")
 
 
 @dataclass
@@ -47,41 +49,52 @@ class Run:
     validation: Subset
 
 
-@dataclass(frozen=True)
-class Files:
-    latest: Path  # resumable
-
-    @property
-    def best(self) -> Path:
-        return self.latest.with_suffix(f".best{self.latest.suffix}")
-
-    @property
-    def metrics(self) -> Path:
-        return self.latest.with_suffix(".metrics.jsonl")
-
-    def check(self, may_exist: bool) -> None:
-        check_writable(self.latest)
-        for path in (self.latest, self.best, self.metrics):
-            check_writable(path)
-            if path.exists() and path != self.metrics and not may_exist:
-                raise InputError(f"{path} exists; go on with --resume, replace it with --overwrite, or change --out")
+def weights_file(model: Any) -> Path | None:
+    """The checkpoint that `train`'s `model` names. Nothing is downloaded."""
+    if model is None or isinstance(model, Summarizer):
+        return None
+    if model == "small":
+        return BUNDLED
+    if isinstance(model, str | os.PathLike) and (os.path.isfile(model) or Path(model).suffix == ".h5"):
+        return Path(model)
+    raise InputError(
+        f'{model} is not a checkpoint file. Training goes on from a checkpoint of minilrp\'s, or from "small", the '
+        "bundled model; it cannot fine-tune a pretrained Transformer"
+    )
 
 
 def start(
-    data: Any, validation: Any, preset: str | None, resume_from: Path | None, device: str, options: dict[str, Any]
+    data: Any,
+    validation: Any,
+    preset: str | None,
+    pretrained: Any,
+    resume_from: Path | None,
+    device: str,
+    options: dict[str, Any],
 ) -> Run:
     """`options` holds fields of Config and Recipe, `vocabulary_file`, and options for reading the data."""
     options = {name: value for name, value in options.items() if value is not None}
-    saved = None if resume_from is None else read_checkpoint(resume_from, with_optimizer=True)
-    if saved is None:
+    lengths_are_given, rate_factor, saved = "decoding" in options, 1.0, None
+    if resume_from is not None:
+        saved = read_checkpoint(resume_from, with_optimizer=True)
+        config, recipe, position = _resumed(saved, data, preset, options)
+        if pretrained is not None:
+            log.info("Resuming from %s, so the weights are not read from --model again.", resume_from)
+    else:
         position = Position(preset or ("tiny" if data is None else "small"), generated=data is None)
         if position.preset not in PRESETS:
             raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
         config, recipe = PRESETS[position.preset], RECIPES[position.preset]
-    else:
-        config, recipe, position = _resumed(saved, data, preset, options)
+        if pretrained is not None:
+            file = weights_file(pretrained)
+            saved = read_checkpoint(file) if file else pretrained.to("cpu").checkpoint()
+            config, rate_factor = saved.config, FINE_TUNING_RATE
+            _check_unchanged(vars(config), options, _FIXED_BY_WEIGHTS, "when training goes on from a model's weights")
+            if "vocabulary_file" in options:
+                raise InputError("the vocabulary is that of --model; leave out --vocabulary-file")
     if options.get("optimizer", recipe.optimizer) != recipe.optimizer:
         recipe = replace(recipe, rate=DEFAULT_RATES.get(options["optimizer"], recipe.rate))
+    recipe = replace(recipe, rate=recipe.rate * rate_factor)
     if any(limit in options for limit in _LIMITS):
         recipe = replace(recipe, steps=None, epochs=None, minutes=None)
     config, recipe = _with_options(config, options), _with_options(recipe, options)
@@ -93,6 +106,8 @@ def start(
         Vocabulary(saved.words) if saved else vocabulary_file and read_vocabulary(vocabulary_file, config.vocabulary)
     )
     training, held_out = load_data(data, validation, vocabulary or config.vocabulary, config, **options)
+    if not lengths_are_given and not position.order.startswith(training.corpus.fingerprint):  # the data is new
+        config = with_lengths_of(training, config)
     if saved is None:
         model = Summarizer.random(config, training.corpus.vocabulary, recipe.seed)
     else:
@@ -103,7 +118,7 @@ def start(
 
     order = f"{training.corpus.fingerprint} {len(training.indices)} {recipe.batch_size} {recipe.seed}"
     if position.batch and position.order != order:
-        logging.getLogger("minilrp").warning("The data, batch size or seed has changed, so the epoch starts afresh.")
+        log.warning("The data, batch size or seed has changed, so the epoch starts afresh.")
         position.batch = 0
     judged_by = f"{held_out.corpus.fingerprint} {len(held_out.indices)} {config.coverage} {config.pad_with_unknown}"
     if position.judged_by != judged_by:
@@ -128,7 +143,12 @@ def _resumed(
     if data is None and not position.generated:
         raise InputError("name the data again to resume: the checkpoint does not hold it")
     before = vars(saved.config) | vars(recipe) | {"preset": position.preset}
-    for name, value in {**options, "preset": preset or position.preset}.items():
-        if (name in (*_FIXED_ON_RESUME, "preset") or (name == "coverage" and not value)) and value != before[name]:
-            raise InputError(f"{name} cannot change from {before[name]} to {value} when a run resumes")
+    _check_unchanged(before, options | {"preset": preset or position.preset}, _FIXED_ON_RESUME, "when a run resumes")
     return saved.config, recipe, position
+
+
+def _check_unchanged(before: dict[str, Any], options: dict[str, Any], fixed: tuple[str, ...], when: str) -> None:
+    """Coverage may be switched on, but not off."""
+    for name, value in options.items():
+        if (name in fixed or (name == "coverage" and not value)) and value != before[name]:
+            raise InputError(f"{name} cannot change from {before[name]} to {value} {when}")

@@ -1,4 +1,4 @@
-"""The processes of one job: this one alone, or all that `mpiexec` started."""
+"""The processes of one job: this one alone, or all that `mpiexec` or `srun` started."""
 
 import functools
 import os
@@ -15,8 +15,9 @@ from minilrp.errors import DeviceError, MinilrpError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# How MPICH and its relatives, Open MPI, and PMIx launchers tell a process that it is one of several.
-_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
+# How MPICH and its relatives, Open MPI and srun tell a process how many there are. The first that is set counts, since
+# mpiexec may itself go through srun. Not SLURM_NTASKS: a batch script has that too, and runs only once.
+_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 class Team:
@@ -103,16 +104,22 @@ class _MPITeam(Team):
 
 @functools.cache
 def join() -> Team:
-    size = max(int(os.environ.get(name, 1)) for name in _SIZE_VARIABLES)
-    if size == 1 and "PMIX_RANK" not in os.environ:
+    variable = next((name for name in _SIZE_VARIABLES if os.environ.get(name)), "")
+    pmix_rank = os.environ.get("PMIX_RANK")  # PMIx gives no size, so only a rank above 0 shows that there are others
+    least = max(int(os.environ.get(variable, 1)), int(pmix_rank or 0) + 1)
+    if least == 1 and pmix_rank is None:
         return Team()
+    problem = "this is one of several processes, but {}, so each would repeat the whole job; {}"
+    if variable == "SLURM_STEP_NUM_TASKS":
+        problem += ". If each task has work and files of its own, set SLURM_STEP_NUM_TASKS=1 within it"
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
-        raise MinilrpError(
-            "started under mpiexec, but mpi4py cannot be loaded, so each process would repeat the whole job; "
-            'run pip install ".[mpi]" in the checkout'
-        ) from error
-    if MPI.COMM_WORLD.size < size:
-        raise MinilrpError("this mpiexec does not belong to the MPI library that mpi4py uses; start with that one's")
+        if least == 1:
+            return Team()
+        remedy = 'run pip install ".[mpi]" in the checkout'
+        raise MinilrpError(problem.format("mpi4py cannot be loaded", remedy)) from error
+    if MPI.COMM_WORLD.size < least:
+        remedy = "start with the mpiexec of mpi4py's MPI library, or with srun --mpi=pmix or --mpi=pmi2"
+        raise MinilrpError(problem.format("MPI does not join them", remedy))
     return _MPITeam(MPI) if MPI.COMM_WORLD.size > 1 else Team()
