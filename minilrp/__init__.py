@@ -1,34 +1,65 @@
 """Which words of an article made a neural summarizer write each word, and can that answer be trusted?"""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-# Loaded on first use, so that `minilrp --help` does not wait for NumPy and Numba.
-_HOMES = {
-    "models.lstm.model": ["Summarizer", "load"],
-    "attribution.explain": ["explain", "inspect"],
-    "attribution.explanation": ["Explanation"],
-    "validation.validate": ["validate"],
-    "validation.result": ["Validation"],
-    "validation.counterfactual": ["counterfactual"],
-    "results": ["load_results", "save_results"],
-    "training.loop": ["train"],
-    "text.readers": ["Example", "read"],
-    "engine.tape": ["Tape"],
-    "engine.layer": ["Gradients", "Layer"],
-    "engine.checks": ["check_conservation", "check_gradients"],
-    "engine.rules": ["AlphaBeta", "Epsilon", "Gamma", "Proportional", "Rule", "Uniform"],
-    "errors": ["MinilrpError"],
-}
-_MODULES = {name: module for module, names in _HOMES.items() for name in names}
-__all__ = sorted(_MODULES)
+__version__ = "0.2.0"
 
+# Type checkers and editors read these imports. A running program loads each name on first use, from _HOMES, so that
+# `minilrp --help` does not wait for NumPy and Numba.
+# isort: off
+if TYPE_CHECKING:
+    from .attribution.explain import explain as explain, inspect as inspect
+    from .attribution.explanation import Explanation as Explanation
+    from .attribution.method import Case as Case, Maps as Maps, Method as Method
+    from .attribution.propagation import Propagation as Propagation
+    from .engine.checks import check_conservation as check_conservation, check_gradients as check_gradients
+    from .engine.layer import Gradients as Gradients, Layer as Layer
+    from .engine.ledger import Ledger as Ledger
+    from .engine.rules import AlphaBeta as AlphaBeta, Epsilon as Epsilon, Gamma as Gamma
+    from .engine.rules import Proportional as Proportional, Rule as Rule, Uniform as Uniform
+    from .engine.tape import Tape as Tape
+    from .errors import MinilrpError as MinilrpError
+    from .models.interface import Model as Model
+    from .models.loading import load as load
+    from .models.lstm.model import Summarizer as Summarizer
+    from .results import load_results as load_results, save_results as save_results
+    from .text.readers import Example as Example, read as read
+    from .training.loop import train as train
+    from .validation.counterfactual import counterfactual as counterfactual
+    from .validation.evaluate import evaluate as evaluate
+    from .validation.result import Validation as Validation
+    from .validation.validate import validate as validate
+else:
+    _HOMES = {
+        "attribution.explain": "explain inspect",
+        "attribution.explanation": "Explanation",
+        "attribution.method": "Case Maps Method",
+        "attribution.propagation": "Propagation",
+        "engine.checks": "check_conservation check_gradients",
+        "engine.layer": "Gradients Layer",
+        "engine.ledger": "Ledger",
+        "engine.rules": "AlphaBeta Epsilon Gamma Proportional Rule Uniform",
+        "engine.tape": "Tape",
+        "errors": "MinilrpError",
+        "models.interface": "Model",
+        "models.loading": "load",
+        "models.lstm.model": "Summarizer",
+        "results": "load_results save_results",
+        "text.readers": "Example read",
+        "training.loop": "train",
+        "validation.counterfactual": "counterfactual",
+        "validation.evaluate": "evaluate",
+        "validation.result": "Validation",
+        "validation.validate": "validate",
+    }
+    _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+    __all__ = sorted(_MODULES)
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'minilrp' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"minilrp.{_MODULES[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'minilrp' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"minilrp.{_MODULES[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

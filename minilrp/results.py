@@ -6,7 +6,6 @@ attributes   format, version
 """
 
 import base64
-import dataclasses
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -14,14 +13,52 @@ from typing import Any
 
 import numpy as np
 
-from minilrp.attribution.explanation import Explanation
+from minilrp.attribution.explanation import Explanation, Pieces
 from minilrp.engine.ledger import Ledger
 from minilrp.storage import PathLike, reading_hdf5, writing_hdf5
-from minilrp.validation.result import Counterfactual, Rewritten, Score, Validation
+from minilrp.validation.result import Counterfactual, Lead, Rewritten, Score, Validation
 
-KIND, VERSION = "result file", 1
+KIND, VERSION = "result file", 2
 Result = Explanation | Validation
-_CLASSES = {cls.__name__: cls for cls in (Explanation, Ledger, Validation, Score, Rewritten, Counterfactual)}
+
+
+def _fields(same: str, **renamed: str) -> dict[str, str]:
+    """Each field's name in a file, and the attribute that holds it."""
+    return {name: name for name in same.split()} | renamed
+
+
+# The names in a file are fixed here, whatever the classes and their attributes come to be called.
+RECORDS: dict[str, tuple[type, dict[str, str]]] = {
+    "Explanation": (
+        Explanation,
+        _fields(
+            "method article source source_spans total_tokens text summary summary_spans relevance attention ledger "
+            "copied against beside id model given earlier log_p support unsupported only_unread unwritable unmapped "
+            "pieces",
+            prediction="is_prediction",
+        ),
+    ),
+    "Pieces": (Pieces, _fields("source_ids source_owners summary_ids summary_owners")),
+    "Ledger": (Ledger, _fields("start entries routes")),
+    "Validation": (
+        Validation,
+        _fields(
+            "explanation words average deletion shares tested_share scores random random_falls rewritten "
+            "counterfactuals controls context_method undeleted"
+        ),
+    ),
+    "Score": (
+        Score,
+        _fields(
+            "importance most least fall least_fall area p_value word_falls word_p_values verdict deleted "
+            "context_falls leads"
+        ),
+    ),
+    "Lead": (Lead, _fields("value low high")),
+    "Rewritten": (Rewritten, _fields("text rouge unknown")),
+    "Counterfactual": (Counterfactual, _fields("word deleted instead note")),
+}
+_RECORD_NAMES = {cls: name for name, (cls, _) in RECORDS.items()}
 _OWN_DATA_SET_FROM = 256  # a data set's header outweighs fewer numbers
 
 
@@ -71,11 +108,12 @@ def from_json(fields: dict[str, Any]) -> Any:
 def _to_plain(value: Any, store: Callable[[np.ndarray], str]) -> Any:
     """As JSON can hold it. All but lists and scalars become objects whose first key says what they are."""
     if isinstance(value, np.ndarray):
-        if value.size >= _OWN_DATA_SET_FROM:
+        if value.size >= _OWN_DATA_SET_FROM or not np.isfinite(value).all():
             return {"array": store(value)}
         return {"numbers": value.tolist(), "dtype": value.dtype.name}
-    if dataclasses.is_dataclass(value):
-        return {"class": type(value).__name__} | {name: _to_plain(part, store) for name, part in vars(value).items()}
+    if record := _RECORD_NAMES.get(type(value)):
+        fields = RECORDS[record][1].items()
+        return {"class": record} | {name: _to_plain(getattr(value, attribute), store) for name, attribute in fields}
     if isinstance(value, dict):
         return {"pairs": [[key, _to_plain(part, store)] for key, part in value.items()]}
     if isinstance(value, list):
@@ -85,8 +123,11 @@ def _to_plain(value: Any, store: Callable[[np.ndarray], str]) -> Any:
 
 def _from_plain(value: Any, fetch: Callable[[str], np.ndarray]) -> Any:
     match value:
+        case {"class": "Score", "p_value": p_value} if "verdict" not in value:  # version 1 tested against chance alone
+            return _from_plain(value | {"verdict": "truthful" if p_value <= 0.05 else "not shown"}, fetch)
         case {"class": name, **fields}:
-            return _CLASSES[name](**{str(field): _from_plain(part, fetch) for field, part in fields.items()})
+            cls, attributes = RECORDS[name]
+            return cls(**{attributes[str(field)]: _from_plain(part, fetch) for field, part in fields.items()})
         case {"array": name}:
             return fetch(name)
         case {"numbers": numbers, "dtype": dtype}:

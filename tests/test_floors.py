@@ -1,11 +1,12 @@
 """Each floor of the package imports only from the floors below it."""
 
 import ast
+from importlib.util import resolve_name
 
 from running import ROOT
 
 FLOORS = [
-    {"errors", "kernels"},
+    {"errors", "kernels", "progress"},
     {"engine", "storage"},
     {"layers", "text"},
     {"models"},
@@ -16,28 +17,40 @@ FLOORS = [
     {"cli"},
     {"__main__", "__init__"},
 ]
+FAMILIES = ("minilrp.models.lstm", "minilrp.models.transformer", "minilrp.models.own")
 HEIGHT = {name: height for height, names in enumerate(FLOORS) for name in names}
 
 
 def imports(path):
     """All but those of `_repr_html_`, which a notebook can only find on the result itself."""
-    tree = ast.parse(path.read_text())
+    tree = ast.parse((ROOT / "minilrp" / path).read_text())
     hooks = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == "_repr_html_"]
     for node in set(ast.walk(tree)).difference(*map(ast.walk, hooks)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield node.module
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), ".".join(["minilrp", *path.parts[:-1]]))
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+PATHS = [path.relative_to(ROOT / "minilrp") for path in (ROOT / "minilrp").rglob("*.py")]
+PATHS += [path.relative_to(ROOT) for path in (ROOT / "kernels").rglob("*.py")]
 
 
 def test_imports_only_go_down_and_never_to_a_peer():
-    paths = [path.relative_to(ROOT / "minilrp") for path in (ROOT / "minilrp").rglob("*.py")]
-    paths += [path.relative_to(ROOT) for path in (ROOT / "kernels").rglob("*.py")]
-    for path in paths:
+    for path in PATHS:
         own = path.parts[0].removesuffix(".py")
-        for module in imports(ROOT / "minilrp" / path):
+        for module in imports(path):
             package, _, rest = module.partition(".")
             floor = rest.partition(".")[0]
-            assert package not in ("torch", "jax"), path
-            if package == "minilrp" and floor not in (own, "errors"):
+            assert package not in ("torch", "jax", "transformers", "ctranslate2"), path
+            if package == "minilrp" and floor not in (own, "errors", ""):
                 assert HEIGHT[floor] < HEIGHT[own], f"{path} imports {module}"
+
+
+def test_the_floors_above_the_models_know_no_family():
+    above = [path for path in PATHS if path.parts[0] in ("attribution", "validation", "report", "results.py", "cli")]
+    assert len(above) > 30
+    for path in above:
+        for module in imports(path):
+            assert not module.startswith(FAMILIES), f"{path} imports {module}"

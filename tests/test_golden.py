@@ -9,7 +9,6 @@ from tiny_models import close, random_model, text, words
 
 import minilrp
 from minilrp.attribution.method import Case
-from minilrp.attribution.methods import METHODS
 from minilrp.engine.backend import to_host
 from minilrp.layers import BiLSTM, Dense, lstm_stack
 from minilrp.training.step import loss_and_gradients
@@ -26,22 +25,23 @@ def golden(request):
 def case(golden, device):
     arrays = {key.removeprefix("weights/"): array for key, array in golden.items() if key.startswith("weights/")}
     model = minilrp.Summarizer.from_arrays(arrays, words(30)).to(device)
-    return Case(model, golden["source"].astype(np.int32), golden["summary"].astype(np.int32))
+    (source,) = model.read(text(golden["source"]))
+    return Case(model, source, model.target(text(golden["summary"]), source))
 
 
 def test_forward(golden, case):
     close(case.attention, golden["attention"])
     network = case.model.network
-    mixed = next(node for node in case.tape.nodes if node.layer is network.mix).outputs[0].data
+    mixed = next(node for node in case.trace.tape.nodes if node.layer is network.mix).outputs[0].data
     close(to_host(Dense("", network.output.weight, network.output.bias).forward(mixed)[0])[0], golden["logits"])
     if "copied" in golden:
-        p, shares = np.exp(to_host(case.run.log_p.data)[0]), case.tape.saved(case.run.log_p)
+        p, shares = np.exp(to_host(case.trace.run.log_p.data)[0]), case.trace.tape.saved(case.trace.run.log_p)
         close(p * to_host(shares.generated)[0], golden["generated"])
         close(p[:, None] * to_host(shares.copied[..., None] * shares.attention * shares.per_mass)[0], golden["copied"])
 
 
 def test_loss_and_gradients(golden, case):
-    loss, gradients = loss_and_gradients(case.model, [(case.source, case.summary)])
+    loss, gradients = loss_and_gradients(case.model, [(case.source.ids, case.summary.ids)])
     close(loss.total, golden["loss"])
     assert {f"gradients/{name}" for name in gradients} == {key for key in golden if key.startswith("gradients/")}
     for name, gradient in gradients.items():
@@ -50,11 +50,11 @@ def test_loss_and_gradients(golden, case):
 
 @pytest.mark.parametrize("method", ["paper", "epsilon"])
 def test_relevance(golden, case, method):
-    e = minilrp.explain(case.model, text(case.source), text(case.summary), method)
+    e = minilrp.explain(case.model, case.source.text, case.summary.text, method)
     close(e.relevance, golden[f"{method}/source"])
     close(e.ledger.start, golden[f"{method}/start"])
     close(e.ledger["initial states"], golden[f"{method}/initial_states"])
-    close(to_host(METHODS[method].walk(case).inputs[case.run.previous])[:, 0], golden[f"{method}/previous_words"])
+    close(np.column_stack([e.ledger["start token"], e.earlier[:, :-1]]), golden[f"{method}/previous_words"])
     close(e.ledger.total, e.ledger.start)
 
 

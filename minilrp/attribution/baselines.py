@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minilrp.engine.backend import Array, to_host
-from minilrp.engine.tape import Tape
-from minilrp.errors import check_range
-from minilrp.models.lstm.batch import groups, make_batch
-from minilrp.text.vocabulary import UNKNOWN
+from minilrp.errors import InputError, check_range
+from minilrp.models.trace import Along
+from minilrp.progress import in_chunks
 
+from .controls import generator_for, same_words
+from .deleter import Deleter
 from .method import Case, Maps, Method
 
 
@@ -17,7 +17,9 @@ class AttentionWeights(Method):
     name, tells_words_apart = "attention", False
 
     def __call__(self, case: Case) -> Maps:
-        return Maps(case.attention)
+        if case.attention is None:
+            raise InputError(f"{case.model.name} has no attention over its input")
+        return Maps(case.attention[case.words])
 
 
 class Overlap(Method):
@@ -26,7 +28,7 @@ class Overlap(Method):
     name = "overlap"
 
     def __call__(self, case: Case) -> Maps:
-        return Maps(case.attention + (case.summary[:, None] == case.source))
+        return Maps(AttentionWeights()(case).relevance + same_words(case.source.words, case.summary.words)[case.words])
 
 
 @dataclass(frozen=True)
@@ -35,43 +37,39 @@ class Random(Method):
     name, tells_words_apart = "random", False
 
     def __call__(self, case: Case) -> Maps:
-        rng = np.random.default_rng([self.seed, *case.source.tolist()])  # the same alone and in any batch
-        return Maps(rng.random((len(case.summary), len(case.source)), case.model.dtype))
+        shape = len(case.summary.words), len(case.source.words)
+        return Maps(generator_for(case.source.words, self.seed).random(shape, case.model.dtype)[case.words])
 
 
 class Occlusion(Method):
-    """The fall in log p when one token becomes <unk>."""
+    """The fall in log p when one word is deleted in the model's default way."""
 
     name = "occlusion"
 
     def __call__(self, case: Case) -> Maps:
-        positions, whole = np.arange(len(case.source)), case.model.log_probabilities([case.source], [case.summary])[0]
-        falls = []
-        for chunk in np.array_split(positions, -(-len(positions) // 512)):
-            sources = [np.where(positions == position, UNKNOWN, case.source) for position in chunk]
-            falls += [whole - scores for scores in case.model.log_probabilities(sources, [case.summary] * len(chunk))]
-        return Maps(np.stack(falls, 1))
+        deleter = Deleter(case.model, case.source, case.summary, case.words)
+        return Maps(deleter.falls(np.arange(len(case.source.words))[:, None]).T)
 
 
 class Gradient(Method):
-    """The length of the gradient at each token's vector."""
+    """The length of the gradient at the vectors of each word's tokens."""
 
     name = "gradient"
 
     def __call__(self, case: Case) -> Maps:
-        return Maps(np.sqrt(_gradients(case, case.run.embedded.data)))
+        return Maps(np.sqrt(_gradients(case, "gradient")))
 
 
 class GradientInput(Method):
     name = "gradient-input"
 
     def __call__(self, case: Case) -> Maps:
-        return Maps(_gradients(case, case.run.embedded.data, along=case.run.embedded.data))
+        return Maps(_gradients(case, "input"))
 
 
 @dataclass(frozen=True)
 class IntegratedGradients(Method):
-    """Along the straight line from <unk>'s vector to each token's, by Gauss-Legendre quadrature.
+    """Along the straight line from a deleted word's vector to each token's, by Gauss-Legendre quadrature.
 
     A map adds up to the change in log p between the line's ends. What a pointer can copy stays as it is.
     """
@@ -81,27 +79,10 @@ class IntegratedGradients(Method):
 
     def __call__(self, case: Case) -> Maps:
         check_range("steps", self.steps, 1, 1024)
-        origin = case.model.network.embedding.weight[UNKNOWN]
-        line = case.run.embedded.data - origin
         nodes, weights = (part.tolist() for part in np.polynomial.legendre.leggauss(self.steps))
-        parts = [
-            w / 2 * _gradients(case, origin + (x + 1) / 2 * line, line) for x, w in zip(nodes, weights, strict=True)
-        ]
-        return Maps(np.sum(parts, 0))
+        points = (part.start for part in in_chunks(self.steps, 1, "Integrating"))
+        return Maps(np.sum([weights[n] / 2 * _gradients(case, "line", (nodes[n] + 1) / 2) for n in points], 0))
 
 
-def _gradients(case: Case, embedded: Array, along: Array = None) -> np.ndarray:
-    """[words, tokens]: the gradient of each word's log p at these vectors, dotted with `along` or with itself."""
-    model, ops = case.model, case.model.ops
-    out = np.empty((len(case.summary), len(case.source)), model.dtype)
-
-    def differentiate(words: np.ndarray) -> None:
-        summaries = [case.summary[: word + 1] for word in words]
-        batch = make_batch([case.source] * len(words), summaries, model.config, ops, last_only=True)
-        tape = Tape()
-        run = model.network.run(tape, batch._replace(embedded=embedded.repeat(len(words), 0)))
-        gradient = tape.backward({run.log_p: batch.at_rows(1, model.dtype)})[run.embedded]
-        out[words] = to_host((gradient * (gradient if along is None else along)).sum(-1))[:, : len(case.source)]
-
-    ops.spread(differentiate, groups(range(len(case.summary)), ops))
-    return out
+def _gradients(case: Case, along: Along, at: float = 1.0) -> np.ndarray:
+    return case.source.by_word(case.trace.gradients(case.summary.members(case.words), along, at))

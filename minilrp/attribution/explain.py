@@ -1,152 +1,208 @@
 """`explain`: one map for each word of a summary."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import repeat
+from typing import Any, NamedTuple, Unpack, overload
 
 import numpy as np
 
 from minilrp.engine.inspection import Inspection
 from minilrp.engine.ledger import Ledger
-from minilrp.errors import InputError, NonFiniteError, check_range
-from minilrp.models.lstm.batch import Ids
-from minilrp.models.lstm.model import Summarizer
-from minilrp.models.lstm.reading import Reading, as_list, summary_words
-from minilrp.text.detokenizer import Written, detokenize
-from minilrp.text.tokenizer import tokenize, tokenize_with_offsets
+from minilrp.errors import InputError, check_range
+from minilrp.models.decoding import DecodingOptions
+from minilrp.models.interface import Article, Model, as_list, is_one
+from minilrp.models.tokens import Tokens
+from minilrp.text.readers.example import Example
 
-from .explanation import Explanation
-from .method import Case, Maps, Method
-from .methods import MethodLike, find_method
-from .propagation import CUSTOM, Propagation
+from .explanation import Explanation, Pieces
+from .method import Case, Maps, Method, checked_maps
+from .methods import Comparison, MethodLike, find_method, listed
+from .propagation import Propagation
+from .support import word_support
+
+Words = int | Sequence[int]  # how many of the first words, or their numbers
 
 
+class ExplainOptions(DecodingOptions, total=False):
+    beside: MethodLike | Sequence[MethodLike]
+    cut_attention: bool
+    against: Mapping[int, str] | None
+    words: Words | None
+    support: bool
+
+
+@overload
+def explain(  # type: ignore[overload-overlap]
+    model: Model,
+    article: Article,
+    summary: str | None = None,
+    method: MethodLike = "lrp",
+    max_source: int | None = None,
+    **options: Unpack[ExplainOptions],
+) -> Explanation: ...
+@overload
 def explain(
-    model: Summarizer,
-    article: str | Sequence[str],
-    summary: str | Sequence[str] | None = None,
+    model: Model,
+    article: Iterable[Article],
+    summary: Iterable[str] | None = None,
+    method: MethodLike = "lrp",
+    max_source: int | None = None,
+    **options: Unpack[ExplainOptions],
+) -> list[Explanation]: ...
+def explain(
+    model: Model,
+    article: Any,
+    summary: Any = None,
     method: MethodLike = "lrp",
     max_source: int | None = None,
     *,
     beside: MethodLike | Sequence[MethodLike] = (),
     cut_attention: bool = False,
     against: Mapping[int, str] | None = None,
-    **decoding: Any,
-) -> Any:
+    words: Words | None = None,
+    support: bool = True,
+    **decoding: Unpack[DecodingOptions],
+) -> Explanation | list[Explanation]:
     """An Explanation of the model's own summary, or of the given one as it stands; for a list of articles, a list.
 
     `against={3: "paris"}` makes word 3's map answer "why this word and not paris". `beside` names other methods
-    whose maps are kept for comparison. `decoding` is as for `summarize`.
+    whose maps are kept for comparison. `words` maps only the first so many words, or those with these numbers.
+    `support=False` spares the work for `log_p` and `support`. `decoding` is as for `summarize`.
     """
-    chosen, readings = find_method(method, cut_attention), model.read(article, max_source)
-    prepared, others = chosen.prepare(model), Comparison(model, beside, chosen.name)
-    summaries = _summaries(model, readings, summary, decoding)
+    methods = Comparison(model, [find_method(model, method, cut_attention), *listed(beside)])
 
-    def explain_one(n: int) -> Explanation:
-        reading, (ids, words, text) = readings[n], summaries[n]
-        case = Case(prepared, reading.ids, ids)
-        maps = checked_maps(chosen, case)
-        rivals = {word: _rival(word, rival, len(ids), chosen) for word, rival in (against or {}).items()}
-        for word, rival in rivals.items():
-            maps = _contrast(maps, chosen, case, word, model.summary_ids([rival], reading))
-        shown = detokenize(words, reading.article) if text is None else Written(text, tokenize_with_offsets(text).spans)
-        return Explanation(
-            method=chosen.name,
-            article=reading.article,
-            source=reading.words,
-            source_spans=tokenize_with_offsets(reading.article, len(reading.words)).spans,
-            total_tokens=reading.total,
-            text=shown.text,
-            summary=words,
-            summary_spans=shown.spans,
-            relevance=maps.relevance,
-            attention=case.attention,
-            ledger=maps.ledger,
-            copied=case.copied,
-            against=rivals,
-            beside=others.maps(reading.ids, ids),
-        )
+    def explain_one(text: Text) -> Explanation:
+        return explanation_of(text, methods, chosen_words(words, text.summary), against or {}, support)
 
-    explanations = model.ops.spread(explain_one, range(len(readings)))
-    return explanations[0] if isinstance(article, str) else explanations
-
-
-class Comparison:
-    """Methods that stand beside the one named `own`."""
-
-    def __init__(self, model: Summarizer, methods: MethodLike | Sequence[MethodLike], own: str = "") -> None:
-        listed: Any = methods if isinstance(methods, list | tuple) else [methods]
-        found = map(find_method, listed)
-        self.prepared = [(method, method.prepare(model)) for method in found if method.name != own or own == CUSTOM]
-        names = [own, *(method.name for method, _ in self.prepared)]
-        if len(set(names)) < len(names):
-            raise InputError("methods that stand side by side need distinct names: use Propagation(rules, name=...)")
-
-    def maps(self, source: Ids, summary: Ids) -> dict[str, np.ndarray]:
-        return {
-            method.name: checked_maps(method, Case(model, source, summary)).relevance for method, model in self.prepared
-        }
+    explanations = model.ops.spread(explain_one, read_texts(model, article, summary, max_source, decoding))
+    return explanations[0] if is_one(article) else explanations
 
 
 def inspect(
-    model: Summarizer,
-    article: str,
+    model: Model,
+    article: Article,
     word: int,
     summary: str | None = None,
     method: MethodLike = "lrp",
     max_source: int | None = None,
-    **decoding: Any,
+    **decoding: Unpack[DecodingOptions],
 ) -> Inspection:
     """The inside of the walk that makes the map of summary word number `word`."""
-    chosen, readings = find_method(method), model.read(article, max_source)
+    chosen = find_method(model, method)
     if not isinstance(chosen, Propagation):
         raise InputError(f"{chosen.name} propagates no relevance, so there is nothing to inspect")
-    ids = _summaries(model, readings, summary, decoding)[0][0]
-    check_range("word", word, 0, len(ids) - 1)
-    case = Case(chosen.prepare(model), readings[0].ids, ids)
-    inspection = chosen.walk(case, slice(word, word + 1), inspect=True).inspection
+    if not is_one(article):
+        raise InputError("inspect takes one article")
+    (text,) = read_texts(model, article, summary, max_source, decoding)
+    check_range("word", word, 0, len(text.summary.words) - 1)
+    trace = Case(chosen.prepare(model), text.source, text.summary).trace
+    inspection = trace.relevance(text.summary.members([word]), chosen, inspect=True).inspection
     assert inspection is not None
     return inspection
 
 
-def checked_maps(method: Method, case: Case) -> Maps:
-    maps = method(case)
-    if not np.isfinite(maps.relevance).all():
-        case.tape.check_outputs()
-        raise NonFiniteError(f"the map of {method.name} is not finite")
-    return maps
+class Text(NamedTuple):
+    source: Tokens
+    summary: Tokens
+    given: bool
+    id: str
 
 
-def _summaries(
-    model: Summarizer, readings: list[Reading], given: str | Sequence[str] | None, decoding: dict[str, Any]
-) -> list[tuple[Ids, list[str], str | None]]:
-    """The ids, the words and, if it was given, the text of each summary."""
-    search = model.config.decoding.overridden(**decoding)
-    if given is not None:
-        triples = zip(summary_words(given, len(readings)), readings, as_list(given), strict=True)
-        return [(model.summary_ids(words, reading), words, text) for words, reading, text in triples]
-    written = model.write([reading.ids for reading in readings], search)
-    if not all(map(len, written)):
+def read_texts(
+    model: Model, article: Any, summary: Any, max_source: int | None, decoding: DecodingOptions
+) -> list[Text]:
+    """Each article with its given summary, or with the one that the model writes."""
+    model.decoding.overridden(**decoding)  # a bad option is refused whether it is needed or not
+    articles = as_list(article)
+    sources = model.read(articles, max_source)
+    summaries = model.summaries(sources, **decoding) if summary is None else model.targets(summary, sources)
+    if not all(each.words for each in summaries):
         raise InputError("the model wrote an empty summary, so there is nothing to explain; raise min_words")
-    return [(ids, model.vocabulary.decode(ids, r.extra), None) for ids, r in zip(written, readings, strict=True)]
+    ids = (each.id if isinstance(each, Example) else "" for each in articles)
+    return list(map(Text, sources, summaries, repeat(summary is not None), ids))
 
 
-def _rival(word: int, text: str, length: int, method: Method) -> str:
-    check_range("the word that is set against another", word, 0, length - 1)
+def chosen_words(words: Words | None, summary: Tokens) -> list[int]:
+    length = len(summary.words)
+    if not isinstance(words, Iterable):
+        check_range("words", length if words is None else words, 1, 2**31)
+        return list(range(min(words or length, length)))
+    for word in list(words) or [-1]:
+        check_range("a chosen word", word, 0, length - 1)
+    return sorted(set(map(int, words)))
+
+
+def explanation_of(
+    text: Text, methods: Comparison, words: list[int], against: Mapping[int, str], support: bool
+) -> Explanation:
+    """The first of the methods is the explanation's own."""
+    source, summary = text.source, text.summary
+    (method, case), *others = methods.cases(source, summary, words)
+    maps, rivals = checked_maps(method, case), {}
+    for word, rival in against.items():
+        maps, rivals[word] = _contrasted(maps, method, case, word, rival)
+    unwritable = case.model.unwritable(summary)
+
+    def for_all_words(rows: np.ndarray) -> np.ndarray:
+        """A word that was scored as <unk> gets no map: that would be the evidence for <unk>."""
+        full = np.zeros((len(summary.words), *rows.shape[1:]), rows.dtype)
+        full[words], full[unwritable] = rows, 0
+        return full
+
+    copied = case.trace.copied()
+    return Explanation(
+        method=method.name,
+        article=source.text,
+        source=source.words,
+        source_spans=source.spans,
+        total_tokens=source.total,
+        text=summary.text,
+        summary=summary.words,
+        summary_spans=summary.spans,
+        relevance=for_all_words(maps.relevance),
+        attention=case.attention,
+        ledger=maps.ledger and Ledger.combined(lambda lines: for_all_words(lines[0]), [maps.ledger]),
+        copied=None if copied is None else summary.mean_by_word(copied) * ~unwritable,
+        against=rivals,
+        beside={other.name: for_all_words(checked_maps(other, own).relevance) for other, own in others},
+        id=text.id,
+        model=case.model.name,
+        given=text.given,
+        is_prediction=not case.model.writes,
+        earlier=None if maps.earlier is None else for_all_words(maps.earlier),
+        unmapped=sorted(set(range(len(summary.words))) - set(words)),
+        unwritable=np.flatnonzero(unwritable).tolist(),
+        pieces=Pieces(source.ids, source.owners, summary.ids, summary.owners),
+        **word_support(case, unwritable)._asdict() if support and case.model.writes else {},
+    )
+
+
+def _contrasted(maps: Maps, method: Method, case: Case, word: int, text: str) -> tuple[Maps, str]:
+    """Takes from one word's map the map that a rival would have in its place. Gives the rival's spelling too."""
+    model, summary = case.model, case.summary
+    if word not in case.words:
+        raise InputError(f"word {word!r} cannot be set against another: the maps are of words 0 to {case.words[-1]}")
     if not method.tells_words_apart:
         raise InputError(f"{method.name} gives every word in one place the same map, so it cannot contrast two")
-    if len(tokens := tokenize(text)) != 1:
-        raise InputError(f"a word can be set against one token, but {text!r} has {len(tokens)}")
-    return tokens[0]
-
-
-def _contrast(maps: Maps, method: Method, case: Case, word: int, rival: Ids) -> Maps:
-    """Takes from one word's map the map that the rival would have in its place."""
-    other = checked_maps(method, Case(case.model, case.source, np.append(case.summary[:word], rival)))
+    gap = summary.text[summary.spans[word - 1][1] if word else 0 : summary.spans[word][0]]
+    rival = model.target(" " * gap.endswith(" ") + text.strip(), case.source)
+    if len(rival.words) != 1:
+        raise InputError(f"a word can be set against one token, but {text!r} has {len(rival.words)}")
+    if model.unwritable(rival).any():
+        raise InputError(f"the model cannot write {text!r}, so no word can be set against it")
+    first, ids = summary.first(word), rival.ids[rival.owners == 0]
+    owners = np.append(summary.owners[:first], np.full(len(ids), word, np.int32))
+    instead = replace(
+        summary, words=summary.words[:word] + rival.words, ids=np.append(summary.ids[:first], ids), owners=owners
+    )
+    other = checked_maps(method, Case(model, case.source, instead, [word]))
 
     def less(pair: Sequence[np.ndarray]) -> np.ndarray:
-        rows = pair[0].copy()
-        rows[word] -= pair[1][-1]
+        rows, row = pair[0].copy(), case.words.index(word)
+        rows[row : row + 1][tuple(map(slice, pair[1].shape))] -= pair[1]
         return rows
 
     ledger = maps.ledger and other.ledger and Ledger.combined(less, [maps.ledger, other.ledger])
-    return Maps(less([maps.relevance, other.relevance]), ledger)
+    earlier = None if maps.earlier is None or other.earlier is None else less([maps.earlier, other.earlier])
+    return Maps(less([maps.relevance, other.relevance]), ledger, earlier), rival.words[0]

@@ -1,5 +1,6 @@
 """What `explain` returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -7,8 +8,17 @@ import numpy as np
 
 from minilrp.engine.ledger import Ledger
 from minilrp.errors import InputError
+from minilrp.models.tokens import Span
 
-Span = tuple[int, int]
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """The ids that were read and written, and the word that each belongs to."""
+
+    source_ids: np.ndarray
+    source_owners: np.ndarray
+    summary_ids: np.ndarray
+    summary_owners: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,28 +27,41 @@ class Explanation:
 
     method: str
     article: str  # as the user gave it
-    source: list[str]  # the tokens that were read
+    source: list[str]  # the words that were read
     source_spans: list[Span]  # where they stand in `article`
-    total_tokens: int  # of the whole article, read or not
+    total_tokens: int  # the words of the whole article, read or not
     text: str  # the summary as it is shown
     summary: list[str]
     summary_spans: list[Span]  # where its words stand in `text`
-    relevance: np.ndarray  # [summary words, source tokens]
-    attention: np.ndarray  # likewise
+    relevance: np.ndarray  # [summary words, source words]
+    attention: np.ndarray | None  # likewise; None for a model without it
     ledger: Ledger | None  # arrays [summary words]; a baseline propagates nothing and has none
     copied: np.ndarray | None  # [summary words]: the share of p(word) that was copied; None without a pointer
     against: dict[int, str] = field(default_factory=dict)  # maps that answer "why this word and not that one"
     beside: dict[str, np.ndarray] = field(default_factory=dict)  # other methods' maps, for comparison
     id: str = ""
+    # Result files of version 1 have none of what follows.
+    model: str = ""
+    given: bool = False  # whether the summary was given rather than written by the model
+    is_prediction: bool = False  # the "summary" is a classifier's or regressor's one answer
+    earlier: np.ndarray | None = None  # [summary words, summary words]: the relevance of the earlier ones
+    log_p: np.ndarray | None = None  # [summary words]; minus infinity for a word that the model cannot write
+    support: np.ndarray | None = None  # [summary words]: higher is better backed by the article
+    unsupported: np.ndarray | None = None  # [summary words]: the marks
+    only_unread: list[int] = field(default_factory=list)  # words that the article has only past what was read
+    unwritable: list[int] = field(default_factory=list)  # words that the model cannot write; their maps are zero
+    unmapped: list[int] = field(default_factory=list)  # words whose maps were not asked for, and are zero
+    pieces: Pieces | None = None
 
     @property
     def generated(self) -> np.ndarray | None:
         return None if self.copied is None else 1 - self.copied
 
     def top(self, word: int, count: int = 5) -> list[tuple[int, str, float]]:
-        """The strongest evidence for one summary word: position, token and relevance."""
-        order = np.argsort(-self.relevance[word], kind="stable")[:count]
-        return [(int(position), self.source[position], float(self.relevance[word, position])) for position in order]
+        """The strongest evidence for one summary word: position, word and relevance. There may be less than asked."""
+        row = self.relevance[word]
+        order = np.argsort(-row, kind="stable")[:count]
+        return [(int(position), self.source[position], float(row[position])) for position in order if row[position] > 0]
 
     def span(self, start: int, stop: int) -> Self:
         """The words from `start` up to `stop` explained as one. Relevance is linear, so their maps add up."""
@@ -46,46 +69,57 @@ class Explanation:
             raise InputError(f"the span {start}:{stop} does not lie within the summary's {len(self.summary)} words")
         if any(start <= word < stop for word in self.against):
             raise InputError("a word that is set against another cannot be part of a span")
+        if any(start <= word < stop for word in self.unmapped):
+            raise InputError("every word of a span needs its map")
 
-        def merged(rows: np.ndarray, divisor: int = 1) -> np.ndarray:
-            return np.concatenate([rows[:start], rows[start:stop].sum(0, keepdims=True) / divisor, rows[stop:]])
+        def merged(rows: Any, join: Callable[..., np.ndarray] = np.sum) -> Any:
+            if rows is None:
+                return None
+            return np.concatenate([rows[:start], join(rows[start:stop], 0, keepdims=True), rows[stop:]])
 
-        words, spans, length = self.summary, self.summary_spans, stop - start
+        def renumbered(word: int) -> int:
+            return word if word < start else max(start, word - (stop - start - 1))
+
+        def throughout(words: list[int]) -> list[int]:
+            """A mark stays on the span only if all of its words have it."""
+            others = set(range(len(self.summary))) - set(words)
+            return sorted(set(map(renumbered, words)) - set(map(renumbered, others)))
+
+        words, spans, pieces = self.summary, self.summary_spans, self.pieces
         return replace(
             self,
             summary=[*words[:start], " ".join(words[start:stop]), *words[stop:]],
             summary_spans=[*spans[:start], (spans[start][0], spans[stop - 1][1]), *spans[stop:]],
             relevance=merged(self.relevance),
             beside={method: merged(maps) for method, maps in self.beside.items()},
-            attention=merged(self.attention, length),
+            attention=merged(self.attention, np.mean),
             ledger=self.ledger and Ledger.combined(lambda rows: merged(rows[0]), [self.ledger]),
-            copied=None if self.copied is None else merged(self.copied, length),
-            against={word - (length - 1) * (word >= stop): rival for word, rival in self.against.items()},
+            copied=merged(self.copied, np.mean),
+            against={renumbered(word): rival for word, rival in self.against.items()},
+            earlier=None if self.earlier is None else merged(merged(self.earlier).T).T,
+            log_p=merged(self.log_p),
+            support=merged(self.support, np.mean),
+            unsupported=merged(self.unsupported, np.any),
+            only_unread=throughout(self.only_unread),
+            unwritable=throughout(self.unwritable),
+            unmapped=throughout(self.unmapped),
+            pieces=pieces and replace(pieces, summary_owners=np.vectorize(renumbered)(pieces.summary_owners)),
         )
 
     def figures(self) -> dict[str, Any]:
         """As plain values, for JSON."""
-
-        def listed(arrays: dict[str, np.ndarray]) -> dict[str, list]:
-            return {name: array.tolist() for name, array in arrays.items()}
-
-        books = self.ledger
-        return {
-            "id": self.id,
-            "method": self.method,
-            "text": self.text,
-            "summary": self.summary,
-            "source": self.source,
+        names = "id", "model", "method", "given", "text", "summary", "source", "total_tokens", "relevance", "attention"
+        more = "earlier", "copied", "against", "beside", "unmapped"
+        return plain({name: getattr(self, name) for name in (*names, *more)}) | {
             "tokens_read": len(self.source),
-            "total_tokens": self.total_tokens,
-            "relevance": self.relevance.tolist(),
-            "attention": self.attention.tolist(),
-            "copied": None if self.copied is None else self.copied.tolist(),
-            "against": self.against,
-            "beside": listed(self.beside),
-            "ledger": books
-            and {"start": books.start.tolist(), "entries": listed(books.entries), "routes": listed(books.routes)},
+            "ledger": self.ledger and plain(vars(self.ledger)),
+            **self.support_figures(),
         }
+
+    def support_figures(self) -> dict[str, Any]:
+        return plain(
+            {name: getattr(self, name) for name in ("log_p", "support", "unsupported", "only_unread", "unwritable")}
+        )
 
     def _repr_html_(self) -> str:
         from minilrp.report.page import notebook_view  # a notebook asks the object itself, from a floor above
@@ -95,3 +129,13 @@ class Explanation:
     def __repr__(self) -> str:
         read = f"{len(self.source):,} of {self.total_tokens:,} tokens read"
         return f"<Explanation by {self.method}, {len(self.summary)} words, {read}: {self.text!r}>"
+
+
+def plain(value: Any) -> Any:
+    """As JSON can hold it, with None for what is not finite."""
+    if isinstance(value, dict):
+        return {name: plain(part) for name, part in value.items()}
+    if not isinstance(value, np.ndarray | np.generic):
+        return value
+    finite = np.isfinite(value)
+    return (value if finite.all() else np.where(finite, value, np.array(None))).tolist()

@@ -1,48 +1,80 @@
 """What a method is asked, and what it answers."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minilrp.engine.backend import to_host
 from minilrp.engine.ledger import Ledger
-from minilrp.engine.tape import Tape
-from minilrp.models.lstm.batch import Ids, make_batch
-from minilrp.models.lstm.model import Summarizer
+from minilrp.errors import InputError, NonFiniteError
+from minilrp.models.interface import Model
+from minilrp.models.tokens import Tokens
+from minilrp.models.trace import Trace
+
+MapFunction = Callable[[list[str], list[str]], Any]  # source words, summary words -> [summary words, source words]
 
 
 class Case:
-    """The model's own forward pass over one article and its summary."""
+    """One article and its summary, of which `words` are to be mapped. All methods share its one forward pass."""
 
-    def __init__(self, model: Summarizer, source: Ids, summary: Ids) -> None:
-        self.model, self.source, self.summary, self.tape = model, source, summary, Tape()
-        self.batch = make_batch([source], [summary], model.config, model.ops)
-        if not model.config.pointer:  # then each word's own logit is all that is needed
-            self.batch = self.batch._replace(rows=self.batch.rows[:0])
+    def __init__(self, model: Model, source: Tokens, summary: Tokens, words: Sequence[int] | None = None) -> None:
+        self.model, self.source, self.summary = model, source, summary
+        self.words = list(range(len(summary.words)) if words is None else words)
+
+    @cached_property
+    def trace(self) -> Trace:
         with np.errstate(all="ignore"):  # the finished map is checked
-            self.run = model.network.run(self.tape, self.batch)
+            return self.model.trace(self.source, self.summary)
 
-    @property
-    def attention(self) -> np.ndarray:
-        return to_host(self.run.attention.data)[0, :, : len(self.source)].copy()
-
-    @property
-    def copied(self) -> np.ndarray | None:
-        return None if self.run.copied is None else to_host(self.run.copied.data)[0].copy()
+    @cached_property
+    def attention(self) -> np.ndarray | None:
+        """[summary words, source words], the mean over a summary word's tokens."""
+        weights = self.trace.attention()
+        return None if weights is None else self.summary.mean_by_word(self.source.by_word(weights).T).T
 
 
 class Maps(NamedTuple):
-    relevance: np.ndarray  # [summary words, source tokens]
-    ledger: Ledger | None = None
+    relevance: np.ndarray  # [mapped words, source words]
+    ledger: Ledger | None = None  # [mapped words]
+    earlier: np.ndarray | None = None  # [mapped words, summary words]
 
 
 class Method:
+    """Subclass it for a method that needs the model. One that needs only the two texts can be a plain function."""
+
     name: str
     tells_words_apart: bool = True  # whether another word in the same place would get another map
 
-    def prepare(self, model: Summarizer) -> Summarizer:
+    def prepare(self, model: Model) -> Model:
         """The form of the model that this method works on. It computes the same function."""
         return model
 
     def __call__(self, case: Case) -> Maps:
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class FromFunction(Method):
+    function: MapFunction
+    name: str
+
+    def __call__(self, case: Case) -> Maps:
+        maps = np.asarray(self.function(list(case.source.words), list(case.summary.words)), float)
+        _check_shape(self, maps, len(case.summary.words), case)
+        return Maps(maps[case.words])
+
+
+def checked_maps(method: Method, case: Case) -> Maps:
+    maps = method(case)
+    _check_shape(method, maps.relevance, len(case.words), case)
+    if not np.isfinite(maps.relevance).all():
+        case.trace.tape.check_outputs()
+        raise NonFiniteError(f"the map of {method.name} is not finite")
+    return maps
+
+
+def _check_shape(method: Method, maps: np.ndarray, words: int, case: Case) -> None:
+    if maps.shape != (shape := (words, len(case.source.words))):
+        raise InputError(f"{method.name} gave maps of shape {maps.shape}, not [summary words, source words] = {shape}")

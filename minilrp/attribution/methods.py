@@ -1,31 +1,28 @@
-"""The methods by name."""
+"""The methods by name, and several of them side by side."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from minilrp.engine.rules import Epsilon, Rule, Rules
 from minilrp.errors import InputError
-from minilrp.layers import AttentionRule, CopyRule
+from minilrp.models.interface import Model
+from minilrp.models.tokens import Tokens
 
 from .baselines import AttentionWeights, Gradient, GradientInput, IntegratedGradients, Occlusion, Overlap, Random
-from .method import Method
-from .propagation import Propagation
+from .controls import occurrences, string_match
+from .method import Case, FromFunction, MapFunction, Method
+from .propagation import CUSTOM, Propagation
 
-MethodLike = str | Method | Rules
+MethodLike = str | Method | Rules | MapFunction
+DEFAULT, CUES = "lrp", "cues"
 
-
-@dataclass(frozen=True)
-class LrpRule(AttentionRule, CopyRule):
-    """One rule for all layers, so that it serves models with and without a pointer."""
-
-
-METHODS: dict[str, Method] = {
+_FOR_ANY_MODEL: dict[str, Method] = {
     method.name: method
     for method in (
-        Propagation(LrpRule(Epsilon(1e-4), temperature=3, even=0.5), name="lrp", centred=True, through_switch=True),
         Propagation(Rule(Epsilon(1e-3)), name="epsilon"),
-        Propagation(Rule(Epsilon(1e-5, share=1)), np.float64, "paper"),  # it amplifies rounding
+        Propagation(Rule(Epsilon(1e-5, share=1)), np.float64, name="paper"),  # it amplifies rounding
         AttentionWeights(),
         Gradient(),
         GradientInput(),
@@ -33,19 +30,65 @@ METHODS: dict[str, Method] = {
         Occlusion(),
         Overlap(),
         Random(),
+        FromFunction(occurrences, "occurrences"),
+        FromFunction(string_match, "string-match"),
     )
 }
+METHODS = (DEFAULT, CUES, "attnlrp", *_FOR_ANY_MODEL)
 
 
-def find_method(method: MethodLike, cut_attention: bool = False) -> Method:
-    """A name, a Method, or rules to propagate with."""
-    if isinstance(method, str) and method not in METHODS:
-        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-    found = (
-        METHODS[method] if isinstance(method, str) else method if isinstance(method, Method) else Propagation(method)
-    )
+def find_method(model: Model, method: MethodLike, cut_attention: bool = False) -> Method:
+    """From a name, a Method, rules to propagate with, or a function of the two texts."""
+    if isinstance(method, str):
+        found = _by_name(model, method)
+    elif isinstance(method, Method):
+        found = method
+    elif isinstance(method, Rule | Mapping):
+        found = Propagation(method)
+    elif callable(method):
+        name = getattr(method, "__name__", CUSTOM)
+        found = FromFunction(method, name if name.isidentifier() and name not in METHODS else CUSTOM)
+    else:
+        raise InputError(f"a method is a name, a Method, rules or a function, not {type(method).__name__}")
     if not cut_attention:
         return found
     if not isinstance(found, Propagation):
         raise InputError(f"{found.name} propagates no relevance, so it has no attention path to cut")
     return found.with_attention_cut()
+
+
+def _by_name(model: Model, name: str) -> Method:
+    walks = {CUES: model.methods[DEFAULT], **model.methods}
+    if name in walks:
+        return Propagation(**vars(walks[name]), name=name)
+    if name not in _FOR_ANY_MODEL:
+        cause = f"{model.name} has no method" if name in METHODS else "unknown method"
+        raise InputError(f"{cause} {name!r}; choose from {', '.join([*walks, *_FOR_ANY_MODEL])}")
+    return _FOR_ANY_MODEL[name]
+
+
+def with_cues(model: Model, method: MethodLike, beside: MethodLike | Sequence[MethodLike]) -> list[MethodLike]:
+    """The default method has `cues` beside it, where the model's two maps differ."""
+    return [*[CUES] * (method == DEFAULT and CUES in model.methods), *listed(beside)]
+
+
+def listed(methods: Any) -> list[Any]:
+    return list(methods) if isinstance(methods, list | tuple) else [methods]
+
+
+class Comparison:
+    """Several methods, each with the form of the model that it works on. A name that comes twice counts once."""
+
+    def __init__(self, model: Model, methods: Sequence[MethodLike]) -> None:
+        self.methods: dict[str, Method] = {}
+        for method in (find_method(model, each) for each in methods):
+            if self.methods.setdefault(method.name, method) != method:
+                raise InputError(
+                    "methods that stand side by side need distinct names: use Propagation(rules, name=...)"
+                )
+        self.models = [method.prepare(model) for method in self.methods.values()]
+
+    def cases(self, source: Tokens, summary: Tokens, words: list[int] | None = None) -> Iterator[tuple[Method, Case]]:
+        """Methods that work on the same form of the model share a case."""
+        shared = {model: Case(model, source, summary, words) for model in self.models}
+        return zip(self.methods.values(), map(shared.__getitem__, self.models), strict=True)

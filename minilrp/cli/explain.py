@@ -5,11 +5,12 @@ from itertools import pairwise
 from typing import Any
 
 from minilrp.attribution.explain import explain
+from minilrp.attribution.methods import with_cues
 from minilrp.errors import InputError
 from minilrp.report.terminal import explanation_view
 
 from . import job, validate
-from .options import Options, Parser
+from .options import Options, Parser, count
 
 
 def word_and_rival(text: str) -> tuple[int, str]:
@@ -23,15 +24,16 @@ def start_and_stop(text: str) -> tuple[int, int]:
 
 
 def add_arguments(parser: Parser) -> None:
-    job.add_arguments(parser, beside=[])
+    job.add_arguments(parser, beside="cues beside lrp")
     why = "ask why summary word N (from 0) and not WORD"
     parser.add_argument("--against", type=word_and_rival, action="append", default=[], metavar="N=WORD", help=why)
+    parser.add_argument("--words", type=count, metavar="N", help="map only the first N summary words")
     as_one = "explain these words as one; may be repeated"
     parser.add_argument("--span", type=start_and_stop, action="append", metavar="START:STOP", help=as_one)
 
 
 def run(options: Options) -> None:
-    if options.input is None and not (options.span or options.against or options.json):
+    if options.input is None and not (options.span or options.against or options.words or options.json):
         validate.demonstrate(options)
         return
     against, spans = dict(options.against), options.span and sorted(set(options.span))
@@ -43,7 +45,8 @@ def run(options: Options) -> None:
     with job.opened(options) as work:
         if spans or against:
             work.require_single("--span and --against")
-        work.run(_explain, lambda e: explanation_view(e, sys.stdout), span=spans, against=against)
+        options.beside = with_cues(work.model, options.method, options.beside or [])
+        work.run(_explain, lambda e: explanation_view(e, sys.stdout), span=spans, against=against, words=options.words)
 
 
 def _explain(*arguments: Any, span: list[tuple[int, int]] | None, **keywords: Any) -> list[Any]:

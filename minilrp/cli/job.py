@@ -4,40 +4,54 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, replace
 from itertools import chain, islice
 from typing import Any
 
 from minilrp.attribution.methods import METHODS
 from minilrp.errors import InputError
+from minilrp.models.interface import fingerprint_of
 from minilrp.report import FIGURE_SUFFIXES
 from minilrp.results import Result, from_json, to_json
 from minilrp.text.readers import Example
 from minilrp.training.team import join
 from minilrp.validation.corpus import overview
-from minilrp.validation.result import Validation
 from minilrp.validation.statistics import Table
 
 from .console import even_if_unread, progress, say, show, show_json
-from .journal import Journal, digest
-from .options import Gather, Options, Parser, add_model_and_input, examples, names, open_model, open_readers, writing
+from .journal import Journal
+from .options import (
+    Gather,
+    Options,
+    Parser,
+    add_model_and_input,
+    articles_at_once,
+    examples,
+    names,
+    open_model,
+    open_readers,
+    readable,
+    writing,
+)
 from .output import STREAMED, SUFFIXES, add_output, claiming_output, journal_path, suffix, write_output
 
 _ARTICLES_A_THREAD = 4
 
 
-def add_arguments(parser: Parser, beside: list[str]) -> None:
+def add_arguments(parser: Parser, beside: str) -> None:
     add_model_and_input(parser, optional=True)
     parser.add_argument("--method", choices=METHODS, default="lrp", metavar="NAME", help=", ".join(METHODS))
     parser.add_argument(
         "--beside",
         type=names,
         action=Gather,
-        default=beside,
         metavar="NAME,NAME",
-        help=f"methods to compare with; default: {','.join(beside) or 'none'}",
+        help=f"methods to compare with; default: {beside}",
     )
-    parser.add_argument("--summary", metavar="TEXT", help="explain this summary of one article, not the model's own")
+    whose = parser.add_mutually_exclusive_group()
+    whose.add_argument("--summary", metavar="TEXT", help="explain this summary of one article, not the model's own")
+    whose.add_argument(
+        "--given", action="store_true", help="explain the file's own summaries, as --summary-column does"
+    )
     parser.add_argument("--cut-attention", action="store_true", help="let no relevance through attention")
     add_output(parser, f"{', '.join(SUFFIXES)}; an interrupted run resumes")
 
@@ -54,10 +68,13 @@ class Job:
     def __init__(self, options: Options, stream: Iterator[Example]) -> None:
         self.options, self.team, self.out = options, join(), options.out
         first = list(islice(stream, 2))
-        self.single, self.examples = len(first) == 1, chain(first, stream)
+        self.single, self.given = len(first) == 1, options.given or options.summary_column is not None
+        if self.given and options.summary is not None:
+            raise InputError("--summary and --summary-column both name a summary; keep one")
         if options.summary is not None or suffix(self.out) in FIGURE_SUFFIXES:
             self.require_single("--summary and figures")
         self.model = open_model(options)
+        self.examples = readable(chain(first, stream), self.model, options, self.given)
 
     def require_single(self, what: str) -> None:
         if not self.single:
@@ -109,16 +126,16 @@ class Job:
 
     def _results(self, work: Callable, keywords: dict[str, Any], finished: int) -> Iterator[tuple[Example, Result]]:
         def results(chunk: list[Example]) -> list[tuple[Example, Result]]:
-            done = work(self.model, [example.article for example in chunk], **keywords)
-            return [(example, _named(result, example.id)) for example, result in zip(chunk, done, strict=True)]
+            given = {"summary": [example.summary for example in chunk]} if self.given else {}
+            return list(zip(chunk, work(self.model, chunk, **keywords | given), strict=True))
 
-        at_once = min(self.team.everyone(_ARTICLES_A_THREAD * self.model.ops.threads()))
+        at_once = min(self.team.everyone(articles_at_once(self.model, _ARTICLES_A_THREAD) * self.model.ops.threads()))
         total = self.options.limit and self.options.limit - finished
         return progress(self.team.map_in_order(results, self.examples, at_once), total)
 
     def _journal(self, keywords: dict[str, Any]) -> Journal:
-        weights = map(self.model.ops.to_host, self.model.network.parameters().values())
-        return Journal(journal_path(self.out), digest(keywords, asdict(self.model.config), self.model.words, *weights))
+        settings = fingerprint_of(sorted(keywords.items()), self.model.fingerprint())
+        return Journal(journal_path(self.out), settings, self.given)
 
     def _pass_finished(self, journal: Journal) -> int:
         """Passes over the articles whose results the journal has, and returns their number."""
@@ -129,9 +146,3 @@ class Job:
             journal.keep(len(keys))
             say(f"Going on after the {len(keys):,} results in {journal.path}.")
         return len(keys)
-
-
-def _named(result: Result, name: str) -> Result:
-    if isinstance(result, Validation):
-        return replace(result, explanation=replace(result.explanation, id=name))
-    return replace(result, id=name)

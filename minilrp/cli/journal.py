@@ -1,6 +1,5 @@
 """A JSON Lines file that grows by a line a result, and that an interrupted run picks up again."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -8,21 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from minilrp.errors import InputError
+from minilrp.models.interface import fingerprint_of
 from minilrp.text.readers import Example
-
-
-def digest(*parts: Any) -> str:
-    hashed = hashlib.sha256()
-    for part in parts:
-        hashed.update(part if hasattr(part, "dtype") else json.dumps(part, sort_keys=True, default=repr).encode())
-    return hashed.hexdigest()[:16]
 
 
 class Journal:
     """Each line carries a `key` made from its article and from all else that decides its result."""
 
-    def __init__(self, path: Path, settings: str) -> None:
-        self.path, self.settings = path, settings
+    def __init__(self, path: Path, settings: str, given: bool = False) -> None:
+        self.path, self.settings, self.given = path, settings, given
 
     def keys(self) -> list[str]:
         return [line["key"] for line in self._lines()]
@@ -31,7 +24,7 @@ class Journal:
         return ({name: value for name, value in line.items() if name != "key"} for line in self._lines())
 
     def _key(self, example: Example) -> str:
-        return digest(self.settings, example.id, example.article)
+        return fingerprint_of(self.settings, example.id, example.article, self.given and example.summary)
 
     def _lines(self) -> Iterator[dict[str, Any]]:
         """The complete ones: a kill may have cut the last short."""

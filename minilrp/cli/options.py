@@ -6,8 +6,9 @@ from itertools import islice
 from typing import Any
 
 from minilrp.engine.backend import DEVICES
-from minilrp.errors import InputError
-from minilrp.models.lstm.model import Summarizer, load
+from minilrp.errors import InputError, UnreadableError
+from minilrp.models.interface import Model
+from minilrp.models.loading import load
 from minilrp.text.hub import DATASETS, fetch
 from minilrp.text.readers import FORMATS, Example, Reader, read
 from minilrp.text.sample import SAMPLE
@@ -18,7 +19,6 @@ from .console import say
 Parser = argparse.ArgumentParser
 Options = argparse.Namespace
 SWITCH = argparse.BooleanOptionalAction
-ARTICLES_AT_ONCE = 32
 
 
 def count(text: str) -> int:
@@ -60,7 +60,11 @@ def add_model_and_input(parser: Parser, name: str = "INPUT", optional: bool = Fa
     parser.add_argument(
         "input", metavar=name, nargs="?" if optional else None, help=what + "; default: a sample" * optional
     )
-    parser.add_argument("--model", metavar="FILE", help="a checkpoint; default: the bundled model")
+    models = (
+        "a checkpoint, or a Transformer's folder or hub name such as google-t5/t5-small; default: the bundled model"
+    )
+    parser.add_argument("--model", metavar="NAME", help=models)
+    parser.add_argument("--prompt", metavar="TEXT", help="what a Transformer reads before the article")
     parser.add_argument("--limit", type=count, default=limit, metavar="N", help="take only the first N articles")
     parser.add_argument(
         "--max-source", type=int, metavar="N", help="tokens of an article to read; default: the model's"
@@ -80,8 +84,13 @@ def writing(options: Options) -> dict[str, Any]:
     return _picked(options, "max_source", "beam", "min_words", "max_words", "block_trigrams")
 
 
-def open_model(options: Options) -> Summarizer:
-    return load(options.model, join().device(options.device))
+def open_model(options: Options) -> Model:
+    return load(options.model, join().device(options.device), prompt=options.prompt)
+
+
+def articles_at_once(model: Model, small: int = 32) -> int:
+    """Few enough that results and progress keep coming."""
+    return max(1, small // 8) if model.is_costly else small
 
 
 def open_readers(options: Options) -> list[Reader]:
@@ -102,6 +111,27 @@ def examples(options: Options, readers: list[Reader] | None = None) -> Iterator[
     yield from islice((example for reader in readers for example in reader), options.limit)
     if (skipped := sum(reader.skipped for reader in readers)) and join().leads:
         say(f"Skipped {skipped:,} empty article{'s' * (skipped > 1)}.")
+
+
+def readable(stream: Iterator[Example], model: Model, options: Options, given: bool = False) -> Iterator[Example]:
+    """Skips and counts the texts that the model cannot read. If there is no other, the first one's cause is raised."""
+    skipped, first, found = 0, "", False
+    for example in stream:
+        try:
+            sources = model.read(example, options.max_source)
+            if given and not example.summary:
+                raise UnreadableError("there is no summary to explain; --summary-column names the column")
+            if given and model.unwritable(model.targets(example.summary or "", sources)[0]).all():
+                raise UnreadableError("the model can write none of the summary's words")
+        except UnreadableError as error:
+            skipped, first = skipped + 1, first or f"{example.id}: {error}"
+        else:
+            found = True
+            yield example
+    if skipped and not found:
+        raise UnreadableError(first)
+    if skipped and join().leads:
+        say(f"Skipped {skipped:,} text{'s' * (skipped > 1)}. The first was {first}.")
 
 
 def _picked(options: Options, *names: str) -> dict[str, Any]:

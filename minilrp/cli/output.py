@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from minilrp.errors import InputError
-from minilrp.models.lstm.model import BUNDLED
+from minilrp.models.loading import BUNDLED
 from minilrp.report import FIGURE_SUFFIXES
 from minilrp.report.marks import is_marked
 from minilrp.results import KIND, VERSION, Result, save_results

@@ -8,15 +8,16 @@ from minilrp.validation.study import STUDIED, Study, study_tables
 
 from .console import even_if_unread, progress, say, show_tables
 from .options import (
-    ARTICLES_AT_ONCE,
     Gather,
     Options,
     Parser,
     add_model_and_input,
+    articles_at_once,
     examples,
     names,
     open_model,
     open_readers,
+    readable,
     writing,
 )
 from .output import add_output, claiming_output
@@ -32,9 +33,10 @@ def add_arguments(parser: Parser) -> None:
 def run(options: Options) -> None:
     team, readers = join(), open_readers(options)
     with claiming_output(options, readers, FIGURE_SUFFIXES):
-        study = Study(open_model(options), options.methods, **writing(options))
-        articles = (example.article for example in examples(options, readers))
-        tables = study_tables(progress(team.map_in_order(study, articles, ARTICLES_AT_ONCE), options.limit))
+        model = open_model(options)
+        study = Study(model, options.methods, **writing(options))
+        articles = (example.article for example in readable(examples(options, readers), model, options))
+        tables = study_tables(progress(team.map_in_order(study, articles, articles_at_once(model)), options.limit))
         with even_if_unread(sys.stdout):
             show_tables(tables, options.json)
         if options.out and team.leads:

@@ -8,7 +8,7 @@ from minilrp.text.readers import Example
 from minilrp.training.team import join
 
 from .console import progress, say, show, show_json
-from .options import ARTICLES_AT_ONCE, Options, Parser, add_model_and_input, examples, open_model, writing
+from .options import Options, Parser, add_model_and_input, articles_at_once, examples, open_model, readable, writing
 
 
 def add_arguments(parser: Parser) -> None:
@@ -18,18 +18,20 @@ def add_arguments(parser: Parser) -> None:
 def summaries(options: Options, source: Iterator[Example]) -> Iterator[tuple[Example, dict[str, Any]]]:
     """Each example with its line of output. Closes by saying how many articles were read only in part."""
     model, keywords, team = open_model(options), writing(options), join()
-    max_source, decoding = keywords.pop("max_source"), model.config.decoding.overridden(**keywords)
+    max_source = keywords.pop("max_source")
+    model.decoding.overridden(**keywords)  # a bad option is refused before any article is read
 
     def summarize(chunk: list[Example]) -> list[tuple[Example, dict[str, Any]]]:
-        readings = model.read([example.article for example in chunk], max_source)
+        sources = model.read(chunk, max_source)
         lines = (
-            {"summary": model.text(ids, reading), "tokens_read": len(reading.words), "total_tokens": reading.total}
-            for ids, reading in zip(model.write([reading.ids for reading in readings], decoding), readings, strict=True)
+            {"summary": summary.text, "tokens_read": len(read.words), "total_tokens": read.total}
+            for summary, read in zip(model.summaries(sources, **keywords), sources, strict=True)
         )
         return [(example, {"id": example.id} | line) for example, line in zip(chunk, lines, strict=True)]
 
+    lines = team.map_in_order(summarize, readable(source, model, options), articles_at_once(model))
     cut, last = 0, {}
-    for example, line in progress(team.map_in_order(summarize, source, ARTICLES_AT_ONCE), options.limit):
+    for example, line in progress(lines, options.limit):
         if line["tokens_read"] < line["total_tokens"]:
             cut, last = cut + 1, line
         yield example, line

@@ -1,8 +1,7 @@
 """`minilrp train`, which is also `train.py`."""
 
-from minilrp.models.lstm.config import PRESETS
 from minilrp.training.loop import train
-from minilrp.training.recipe import OPTIMIZERS
+from minilrp.training.recipe import OPTIMIZERS, RECIPES
 
 from .console import show, show_json
 from .options import SWITCH, Options, Parser, add_device, add_reading
@@ -13,7 +12,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("data", metavar="DATA", nargs="?", help=data)
     parser.add_argument("--out", metavar="FILE", default="model.h5", help="the checkpoint; default: model.h5")
     parser.add_argument("--model", metavar="FILE", help="fine-tune this checkpoint's weights; small: the bundled model")
-    parser.add_argument("--preset", choices=PRESETS, help="default: small, or tiny without DATA")
+    parser.add_argument("--preset", choices=RECIPES, help="default: small, or tiny without DATA")
     parser.add_argument("--validation", metavar="DATA", help="default: up to 500 articles held out")
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--resume", action="store_true", help="go on from the checkpoint at --out")

@@ -3,15 +3,14 @@
 import sys
 from pathlib import Path
 
+from minilrp.models.interface import DELETIONS
 from minilrp.report.terminal import explanation_view, validation_view, verdict_line
-from minilrp.validation.deletion import AVERAGES, DELETIONS
-from minilrp.validation.validate import BESIDE, SHARES, TESTED_WORDS, validate
+from minilrp.validation.deletion import AVERAGES
+from minilrp.validation.validate import THOROUGH, plan_for, validate
 
 from . import job
 from .console import show_tables
 from .options import SWITCH, Gather, Options, Parser, count
-
-_COUNTERFACTUALS = 5  # for a single article; a corpus gets none unless asked
 
 
 def shares(text: str) -> list[float]:
@@ -19,18 +18,16 @@ def shares(text: str) -> list[float]:
 
 
 def add_arguments(parser: Parser) -> None:
-    job.add_arguments(parser, beside=list(BESIDE))
+    job.add_arguments(parser, beside=f"{','.join(THOROUGH.beside)}, or none for a large model")
     group = parser.add_argument_group("the deletion test")
     group.add_argument("--average", choices=AVERAGES, default="absolute", help="how the maps become one ranking")
-    group.add_argument("--deletion", choices=DELETIONS, default="unknown", help="by <unk>, a zero vector or removal")
-    group.add_argument(
-        "--shares", type=shares, action=Gather, default=SHARES, metavar="X,X", help="of the tokens; 0.07 is always one"
-    )
+    group.add_argument("--deletion", choices=DELETIONS, help="by <unk>, a zero vector or removal; default: the model's")
+    group.add_argument("--shares", type=shares, action=Gather, metavar="X,X", help="of the tokens; 0.07 is always one")
     words = group.add_mutually_exclusive_group()
-    words.add_argument("--words", type=count, default=TESTED_WORDS, metavar="N", help="test the first N summary words")
+    words.add_argument("--words", type=count, metavar="N", help="test the first N summary words")
     words.add_argument("--word", type=int, metavar="N", help="test the map of word N (from 0) alone")
     group.add_argument("--rewrite", action=SWITCH, default=True, help="summarize again after each deletion")
-    sought = f"words to seek one for; default: {_COUNTERFACTUALS} for one article, 0 for a corpus"
+    sought = "words to seek one for; default: a few for one article, 0 for a corpus"
     group.add_argument("--counterfactuals", type=int, metavar="N", help=sought)
     group.add_argument("--seed", type=int, default=0, metavar="N", help="of the random deletions")
 
@@ -38,7 +35,8 @@ def add_arguments(parser: Parser) -> None:
 def run(options: Options) -> None:
     with job.opened(options) as work:
         view = validation_view if work.single else verdict_line
-        sought = _COUNTERFACTUALS * work.single if options.counterfactuals is None else options.counterfactuals
+        usual = plan_for(work.model).counterfactuals * work.single
+        sought = usual if options.counterfactuals is None else options.counterfactuals
         tables = work.run(
             validate,
             lambda result: view(result, sys.stdout),
@@ -51,10 +49,10 @@ def run(options: Options) -> None:
 
 def demonstrate(options: Options) -> None:
     """The sample article, explained and validated, with its page."""
-    options.out, options.beside = options.out or Path("minilrp-sample.html"), options.beside or BESIDE
+    options.out = options.out or Path("minilrp-sample.html")
     with job.opened(options) as work:
         work.run(
             validate,
             lambda v: f"{explanation_view(v.explanation, sys.stdout)}\n\n{validation_view(v, sys.stdout)}",
-            counterfactuals=_COUNTERFACTUALS,
+            counterfactuals=plan_for(work.model).counterfactuals,
         )

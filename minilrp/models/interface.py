@@ -22,6 +22,7 @@ from .trace import Trace, Walk
 Article = str | Example | np.ndarray  # an array is a numeric series
 DELETIONS = ("unknown", "zero", "remove")
 BLANK = -1  # among a source's ids: a token whose vector is zero
+_COSTLY_FROM = 40_000_000  # parameters
 NOTHING = np.zeros(0, np.int32)
 
 
@@ -102,12 +103,13 @@ class Model(ABC):
             return source.ids[~gone]
         return np.where(gone, BLANK if how == "zero" or self.unknown is None else self.unknown, source.ids)
 
+    def unpadded(self) -> Self | None:
+        """For the paper's padding experiment: the model reading "<unk>" as typed and adding none, if it can."""
+        return None
+
     def fingerprint(self) -> str:
         """It differs between models whose results may differ."""
-        hashed = hashlib.sha256(repr((self.decoding, self.max_source)).encode())
-        for array in self.network.parameters().values():
-            hashed.update(np.ascontiguousarray(to_host(array)))
-        return hashed.hexdigest()[:16]
+        return fingerprint_of(self.decoding, self.max_source, *map(to_host, self.network.parameters().values()))
 
     # The same for every family
 
@@ -157,12 +159,18 @@ class Model(ABC):
             raise InputError(f"a summary must have from 1 to {MAX_SUMMARY_TOKENS:,} tokens")
         return targets
 
+    def unwritable(self, summary: Tokens) -> np.ndarray:
+        """[words]: those that the model cannot write, and scores as its unknown token."""
+        unknown = summary.by_word(summary.ids == self.unknown) > 0 if self.writes else np.zeros(1, bool)
+        return unknown & np.array(["<unk>" not in word for word in summary.words])
+
     def decoding_for(self, source: Tokens, **options: Unpack[DecodingOptions]) -> Decoding:
         return self.decoding.fitted(int((source.owners != NO_WORD).sum())).overridden(**options)
 
     def summaries(self, sources: Sequence[Tokens], **options: Unpack[DecodingOptions]) -> list[Tokens]:
         """The model's own. Articles whose length limits agree are searched together."""
-        settings, found = [self.decoding_for(source, **options) for source in sources], {}
+        settings = [self.decoding_for(source, **options) for source in sources]
+        found: dict[int, Ids] = {}
         for decoding in dict.fromkeys(settings):
             alike = [n for n, setting in enumerate(settings) if setting == decoding]
             found.update(zip(alike, self.write([sources[n].ids for n in alike], decoding), strict=True))
@@ -191,6 +199,11 @@ class Model(ABC):
     def dtype(self) -> np.dtype:
         return self.any_parameter.dtype
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether a pass takes long enough that tests should use few of them, and show their progress."""
+        return self.parameter_count > _COSTLY_FROM
+
     @cached_property
     def parameter_count(self) -> int:
         return sum({id(array): array.size for array in self.network.parameters().values()}.values())
@@ -199,6 +212,15 @@ class Model(ABC):
         return (
             f"<{type(self).__name__} {self.name}: {self.parameter_count:,} {self.dtype} parameters on {self.ops.NAME}>"
         )
+
+
+def fingerprint_of(*parts: Any) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(
+            np.ascontiguousarray(part).view(np.uint8).data if isinstance(part, np.ndarray) else ascii(part).encode()
+        )
+    return hashed.hexdigest()[:16]
 
 
 def is_one(article: Any) -> bool:

@@ -1,12 +1,16 @@
 """A text as a model reads or writes it."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+
+from minilrp.errors import UnreadableError
 
 Ids = np.ndarray  # int32 [tokens]; for a numeric series, its values [steps, features]
 Span = tuple[int, int]
 NO_WORD = -1
+_LEAST_KNOWN, _JUDGED_FROM = 0.1, 5  # a name or two on their own may well be unknown
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,10 @@ class Tokens:
     ids: Ids
     owners: np.ndarray  # int32 [tokens]: each token's word, in rising order, or NO_WORD
     total: int  # the words of the whole text, read or not
+
+    @classmethod
+    def one_a_word(cls, text: str, words: list[str], spans: list[Span], ids: Ids, total: int | None = None) -> Self:
+        return cls(text, words, spans, ids, np.arange(len(words), dtype=np.int32), total or len(words))
 
     def members(self, words: np.ndarray | list[int]) -> np.ndarray:
         """[words, tokens]: which tokens make up each of these words."""
@@ -42,3 +50,16 @@ class Tokens:
         if len(owned) == len(self.words):
             return values[..., owned]
         return np.add.reduceat(values[..., owned], np.flatnonzero(np.diff(self.owners[owned], prepend=-1)), -1)
+
+    def mean_by_word(self, values: np.ndarray) -> np.ndarray:
+        return self.by_word(values) / self.by_word(np.ones(len(self.owners), values.dtype))
+
+
+def check_known(words: list[str], known: np.ndarray) -> None:
+    """Refuses a text in a language that the model lacks. Figures and punctuation prove nothing."""
+    spelled = known[[word[0].isalpha() for word in words]]
+    if len(spelled) >= _JUDGED_FROM and spelled.mean() < _LEAST_KNOWN:
+        raise UnreadableError(
+            f"the model knows only {spelled.sum():,} of the {len(spelled):,} words that it read; "
+            "the text seems to be in a language or script that it was not trained on"
+        )

@@ -68,3 +68,9 @@ class Trace(ABC):
         It is dotted with itself, with the vector, or with the line that leads to the vector from the one that
         stands for a deleted word. `at` below 1 takes the gradient that far along the line.
         """
+
+
+def ledger_without(ledger: Ledger, *inputs: str) -> Ledger:
+    """The ledger [maps] of a tape that ran one article, less the lines of these inputs."""
+    entries = {name: line[:, 0] for name, line in ledger.entries.items() if name not in inputs}
+    return Ledger(ledger.start[:, 0], entries, {name: line[:, 0] for name, line in ledger.routes.items()})

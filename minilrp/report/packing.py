@@ -21,7 +21,9 @@ def pack(result: Explanation | Validation) -> str:
     """Base64 of a zlib stream: one line of JSON, then each map's shades, a signed byte a cell."""
     e = _explanation(result)
     maps = {e.method: e.relevance} | {
-        name: rows for name, rows in ({"attention": e.attention} | e.beside).items() if name != e.method
+        name: rows
+        for name, rows in ({"attention": e.attention} | e.beside).items()
+        if name != e.method and rows is not None
     }
     fields = _explained(e) | {"maps": list(maps), "test": _tested(result) if isinstance(result, Validation) else None}
     cells = (np.rint(127 * shades(rows)).astype(np.int8).tobytes() for rows in maps.values())

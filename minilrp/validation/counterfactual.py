@@ -1,76 +1,115 @@
 """Counterfactuals: a few source words without which the model would have written another word."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
+from minilrp.attribution.deleter import chosen_deletion
 from minilrp.attribution.explanation import Explanation
-from minilrp.errors import check_range
-from minilrp.models.lstm.config import Decoding
-from minilrp.models.lstm.decoding import Search
-from minilrp.models.lstm.model import Summarizer
-from minilrp.models.lstm.reading import Reading
-from minilrp.text.vocabulary import END
+from minilrp.errors import InputError, check_range
+from minilrp.models.decoding import DecodingOptions
+from minilrp.models.interface import Model
+from minilrp.models.tokens import Ids, Tokens
+from minilrp.text.limits import MAX_SUMMARY_TOKENS
 
-from .deletion import Deleter, ranked
 from .result import Counterfactual
 
 MOST_DELETED = 24
-_SIZES = (0, 1, 2, 3, 4, 6, 8, 12, 16, MOST_DELETED)
+END = "</s>"
+_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, MOST_DELETED)
 
 
 def counterfactual(
-    model: Summarizer, explanation: Explanation, word: int, deletion: str = "unknown", **decoding: Any
+    model: Model, explanation: Explanation, word: int, deletion: str | None = None, **decoding: Unpack[DecodingOptions]
 ) -> Counterfactual:
     """Deletes what the word's map ranks highest until the model, given the same earlier words, prefers another.
 
-    Then it puts back every token that is not needed. Each step is confirmed by running the model.
+    Then it puts back every word that is not needed. Each step is confirmed by running the model. By default the
+    words are removed, because a model tends to copy an <unk> that stands in their place.
     """
-    reading, ids = model.reading_of(explanation.article, explanation.source, explanation.summary)
-    check_range("word", word, 0, len(ids) - 1)
-    deleter = Deleter(model, reading.ids, ids[: word + 1], deletion)
-    return search(deleter, reading, explanation, word, model.config.decoding.overridden(**decoding))
+    check_range("word", word, 0, len(explanation.summary) - 1)
+    if word in explanation.unmapped:
+        raise InputError(f"word {word} has no map; explain it first")
+    choice, shown = _Choice(model, explanation, word, deletion, decoding), explanation.summary[word]
+    if word in explanation.unwritable:
+        return Counterfactual(word, [], None, f'None sought: the model cannot write "{shown}".')
+    order = np.argsort(-explanation.relevance[word], kind="stable").tolist()
+    if (likelier := choice.instead([])) is not None:
+        note = f'None sought: with nothing deleted, "{likelier}" is already likelier than "{shown}".'
+        return Counterfactual(word, [], None, note)
+
+    most = min(MOST_DELETED, max(1, len(order) - 1))
+    for size in sorted({min(size, most) for size in _SIZES}):
+        if instead := choice.real_change(order[:size]):
+            break
+    else:
+        note = f'None found: no other word replaces "{shown}" when its {most} most relevant words are deleted.'
+        return Counterfactual(word, [], None, note)
+    deleted, before = order[:size], None
+    while before != (before := deleted):
+        for position in reversed(before):
+            fewer = [other for other in deleted if other != position]
+            if fewer and (change := choice.real_change(fewer)):
+                deleted, instead = fewer, change
+    listed = ", ".join(f'"{explanation.source[position]}"' for position in sorted(deleted))
+    outcome = "ends the summary" if instead == END else f'{"writes" if model.writes else "answers"} "{instead}"'
+    return Counterfactual(
+        word, sorted(deleted), instead, f'Without {listed} the model {outcome} in place of "{shown}".'
+    )
 
 
-def search(
-    deleter: Deleter, reading: Reading, explanation: Explanation, word: int, decoding: Decoding
-) -> Counterfactual:
-    model, written, shown = deleter.model, deleter.summary[word], explanation.summary[word]
-    writer = Search(model.network, model.config, decoding)
+class _Choice:
+    """What the model writes in one word's place, after the same earlier words."""
 
-    def first_change(candidates: list[np.ndarray]) -> tuple[np.ndarray, int] | None:
-        choices = writer.next_words(list(map(deleter.without, candidates)), deleter.summary[:word])
-        return next(
-            ((each, choice) for each, choice in zip(candidates, choices, strict=True) if choice != written), None
-        )
+    def __init__(self, model: Model, e: Explanation, word: int, deletion: str | None, options: DecodingOptions) -> None:
+        self.model, (self.source, summary) = model, _tokens(model, e)
+        self.how = chosen_deletion(model, deletion or ("remove" if model.writes else None))
+        self.earlier, self.own = np.split(summary.through(word), [summary.first(word)])
+        self.decoding = model.decoding_for(self.source, **options)
+        self._known: dict[frozenset[int], str | None] = {}
 
-    order = ranked(explanation.relevance[word])
-    change = first_change([order[:size] for size in _SIZES])
-    if change is None:
-        tried = min(MOST_DELETED, len(order))
-        return Counterfactual(
-            word, [], None, f'None found: "{shown}" survives deleting its {tried} most relevant words.'
-        )
-    while len(change[0]) > 1 and (
-        smaller := first_change([np.delete(change[0], n) for n in range(len(change[0]))][::-1])
-    ):
-        change = smaller
-    deleted, (instead,) = sorted(change[0].tolist()), model.vocabulary.decode([change[1]], reading.extra)
-    if not deleted:
-        return Counterfactual(
-            word, [], None, f'None sought: with nothing deleted, "{instead}" is already likelier than "{shown}".'
-        )
-    listed = ", ".join(f'"{reading.words[position]}"' for position in deleted)
-    outcome = "ends the summary" if change[1] == END else f'writes "{instead}"'
-    return Counterfactual(word, deleted, instead, f'Without {listed} the model {outcome} in place of "{shown}".')
+    def instead(self, deleted: list[int]) -> str | None:
+        """The word that it prefers once these are deleted; None if that is still the same."""
+        if frozenset(deleted) not in self._known:
+            self._known[frozenset(deleted)] = self._preferred(
+                self.model.without(self.source, np.array(deleted), self.how)
+            )
+        return self._known[frozenset(deleted)]
+
+    def real_change(self, deleted: list[int]) -> str | None:
+        """<unk> counts as another word only for those who chose to delete by it."""
+        instead = self.instead(deleted)
+        return None if instead and "<unk>" in instead and self.how != "unknown" else instead
+
+    def _preferred(self, ids: Ids) -> str | None:
+        length = min(len(self.earlier) + max(len(self.own), self.model.longest_word), MAX_SUMMARY_TOKENS)
+        greedy = replace(self.decoding, beam=1, min_words=min(self.decoding.min_words, length), max_words=length)
+        (following,) = self.model.write([ids], greedy, self.earlier)
+        if np.array_equal(following[: len(self.own)], self.own):
+            return None
+        written = self.model.written(np.concatenate([self.earlier, following]), self.source)
+        owners = [owner for owner in written.owners[len(self.earlier) :] if owner >= 0]
+        return written.words[owners[0]] if owners else END
+
+
+def _tokens(model: Model, e: Explanation) -> tuple[Tokens, Tokens]:
+    """The very ids that were explained or, if they are another model's or were not kept, this model's reading."""
+    if (p := e.pieces) and e.model == model.name:
+        source = Tokens(e.article, e.source, e.source_spans, p.source_ids, p.source_owners, e.total_tokens)
+        return source, Tokens(e.text, e.summary, e.summary_spans, p.summary_ids, p.summary_owners, len(e.summary))
+    source = model.source(e.article, len(e.source))
+    summary = model.target(e.text, source)
+    if (source.words, summary.words) != (e.source, e.summary):
+        raise InputError(f"{model.name} does not read these texts as the explained model did")
+    return source, summary
 
 
 def most_telling_words(explanation: Explanation, words: Sequence[int], falls: np.ndarray, count: int) -> list[int]:
     """The distinct words, punctuation aside, that depend most on their evidence."""
-    check_range("counterfactuals", count, 0, 2**31)
     chosen: dict[str, int] = {}
-    for n in ranked(falls):
+    for n in np.argsort(-falls, kind="stable"):
         if any(map(str.isalnum, explanation.summary[words[n]])):
             chosen.setdefault(explanation.summary[words[n]], words[n])
     return sorted(list(chosen.values())[:count])

@@ -5,10 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from minilrp.attribution.explanation import Explanation
+from minilrp.attribution.controls import same_words
+from minilrp.attribution.explanation import Explanation, plain
 
-LEVEL = 0.05
+INFORMATIVE, OBVIOUS, NOT_SHOWN = "informative", "obvious", "not shown"
+SOURCE, CONTEXT = "source", "context"  # the forms of the test: any word may go; a word's own occurrences are spared
 ORDERS = ("most", "least", "random")
+
+
+@dataclass(frozen=True)
+class Lead:
+    """By how much a word's fall under its own map exceeds that under the control's, with the 95% interval."""
+
+    value: float
+    low: float | None  # None where the words are too few
+    high: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +35,26 @@ class Score:
     p_value: float  # of `fall` among the random deletions
     word_falls: np.ndarray  # [tested words]: each word's fall when its own map chooses
     word_p_values: np.ndarray  # [tested words]
+    verdict: str  # in a result file of version 1, which knew no controls, "truthful" or "not shown"
+    deleted: list[int] = field(default_factory=list)  # the source words whose deletion gave `fall`
+    context_falls: np.ndarray | None = None  # as `word_falls`, with each word's own occurrences spared
+    leads: dict[str, Lead] = field(default_factory=dict)  # by form
 
     @property
     def truthful(self) -> bool:
-        return bool(self.p_value <= LEVEL)
+        """Whether the maps beat chance, by a fall that is large enough to matter."""
+        return self.verdict != NOT_SHOWN
+
+    @property
+    def best_form(self) -> str | None:
+        """The form in which a lead is the most certain."""
+        surest = {form: (-np.inf if lead.low is None else lead.low, lead.value) for form, lead in self.leads.items()}
+        return max(surest, key=surest.__getitem__, default=None)
+
+    def figures(self) -> dict[str, Any]:
+        leads = {form: vars(lead) for form, lead in self.leads.items()}
+        fields = {name: value for name, value in vars(self).items() if name != "importance"}
+        return plain(fields | {"truthful": self.truthful, "leads": leads})
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +62,7 @@ class Rewritten:
     """The summary that the model writes after a deletion."""
 
     text: str
-    rouge: float  # ROUGE-L F1 against the explained summary
+    rouge: float  # ROUGE-L F1 against the model's own summary of the whole article
     unknown: float  # the share of <unk>
 
 
@@ -66,6 +93,9 @@ class Validation:
     random_falls: np.ndarray  # [random deletions], at the tested share
     rewritten: dict[str, list[Rewritten]]  # for each of ORDERS, one a share; empty if not asked for
     counterfactuals: list[Counterfactual] = field(default_factory=list)
+    controls: dict[str, np.ndarray] = field(default_factory=dict)  # [tested words]: the control's falls in each form
+    context_method: str | None = None  # whose maps took the context form for the explanation's own method
+    undeleted: str | None = None  # the model's own summary, with which the rewritten ones are compared
 
     @property
     def score(self) -> Score:
@@ -81,7 +111,12 @@ class Validation:
 
     @property
     def verdict(self) -> str:
-        return "truthful" if self.truthful else "not shown"
+        return self.score.verdict
+
+    @property
+    def lead(self) -> Lead | None:
+        """Over the control, in the best form."""
+        return self.score.leads.get(self.score.best_form or "")
 
     @property
     def curves(self) -> dict[str, np.ndarray]:
@@ -91,30 +126,33 @@ class Validation:
     def copied(self) -> np.ndarray:
         """[tested words]: whether most of p(word) was copied or, without a pointer, whether the article has it."""
         e = self.explanation
-        return (np.isin(e.summary, e.source) if e.copied is None else e.copied > 0.5)[self.words]
+        copied = same_words(e.source, e.summary).any(1) if e.copied is None else e.copied > 0.5
+        return np.take(copied, self.words)
 
     def figures(self) -> dict[str, Any]:
         """All but the maps, as plain values. `minilrp.validation.corpus.overview` sums up many of these."""
         e = self.explanation
         return {
             "id": e.id,
+            "model": e.model,
             "method": e.method,
+            "given": e.given,
             "verdict": self.verdict,
             "truthful": self.truthful,
             "p_value": self.p_value,
+            "lead": self.lead and vars(self.lead) | {"form": self.score.best_form},
             "summary": e.text,
+            "summary_words": e.summary,
+            **e.support_figures(),
+            "words": self.words,
+            "controls": plain(self.controls),
+            "undeleted": self.undeleted,
             "tokens_read": len(e.source),
             "total_tokens": e.total_tokens,
             "shares": self.shares.tolist(),
             "random": self.random.tolist(),
             "copied": self.copied.tolist(),
-            "scores": {
-                method: {
-                    name: np.asarray(value).tolist() for name, value in vars(score).items() if name != "importance"
-                }
-                | {"truthful": score.truthful}
-                for method, score in self.scores.items()
-            },
+            "scores": {method: score.figures() for method, score in self.scores.items()},
             "rewritten": {order: [vars(each) for each in texts] for order, texts in self.rewritten.items()},
             "counterfactuals": [vars(each) for each in self.counterfactuals],
         }

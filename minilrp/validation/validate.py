@@ -1,145 +1,157 @@
-"""`validate`: the paper's deletion test, with a verdict."""
+"""`validate`: the deletion test, with a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Unpack, overload
 
 import numpy as np
 
-from minilrp.attribution.explain import explain
-from minilrp.attribution.explanation import Explanation
-from minilrp.attribution.methods import MethodLike
-from minilrp.errors import InputError, NonFiniteError, check_range
-from minilrp.models.lstm.config import Decoding
-from minilrp.models.lstm.model import Summarizer
-from minilrp.models.lstm.reading import Reading
-from minilrp.text.vocabulary import UNKNOWN
+from minilrp.attribution.deleter import Deleter, chosen_deletion
+from minilrp.attribution.explain import Text, Words, chosen_words, explanation_of, read_texts
+from minilrp.attribution.methods import CUES, Comparison, MethodLike, find_method, listed, with_cues
+from minilrp.errors import InputError, check_range
+from minilrp.models.decoding import DecodingOptions
+from minilrp.models.interface import Article, Model, is_one
 
-from .counterfactual import most_telling_words, search
-from .deletion import TESTED_SHARE, Deleter, importance, ranked
-from .result import ORDERS, Rewritten, Score, Validation
+from .counterfactual import counterfactual, most_telling_words
+from .deletion import RANDOM_DELETIONS, TESTED_SHARE, DeletionTest, importance
+from .result import ORDERS, Rewritten, Validation
 from .rouge import token_rouge
 
-SHARES = (0.01, 0.03, TESTED_SHARE, 0.15, 0.3, 0.5)
-BESIDE = ("attention", "overlap")  # beating chance is a low bar
+
+class Plan(NamedTuple):
+    """The defaults of a test."""
+
+    shares: tuple[float, ...]
+    words: int  # how many are tested, spread evenly over the first TESTED_WORDS
+    tries: int  # random deletions
+    beside: tuple[str, ...]
+    counterfactuals: int  # that the command line seeks for a single article
+
+
 TESTED_WORDS = 50
-RANDOM_DELETIONS = 39  # with the real one, 40: the 5% level is then exactly the top two
-_RANDOM_CURVES = 3
+THOROUGH = Plan((0.01, 0.03, TESTED_SHARE, 0.15, 0.3, 0.5), TESTED_WORDS, RANDOM_DELETIONS, ("attention", "overlap"), 5)
+BRIEF = Plan((TESTED_SHARE, 0.2), 20, 19, (), 2)
 
 
+def plan_for(model: Model) -> Plan:
+    plan = BRIEF if model.is_costly else THOROUGH
+    return plan if model.writes else plan._replace(beside=(), counterfactuals=0)
+
+
+class ValidateOptions(DecodingOptions, total=False):
+    summary: str | Iterable[str] | None
+    beside: MethodLike | Sequence[MethodLike] | None
+    average: str
+    deletion: str | None
+    shares: Sequence[float] | None
+    words: Words | None
+    rewrite: bool
+    counterfactuals: int
+    seed: int
+    max_source: int | None
+    cut_attention: bool
+
+
+@overload
+def validate(  # type: ignore[overload-overlap]
+    model: Model, article: Article, method: MethodLike = "lrp", **options: Unpack[ValidateOptions]
+) -> Validation: ...
+@overload
 def validate(
-    model: Summarizer,
-    article: str | Sequence[str],
+    model: Model, article: Iterable[Article], method: MethodLike = "lrp", **options: Unpack[ValidateOptions]
+) -> list[Validation]: ...
+def validate(
+    model: Model,
+    article: Any,
     method: MethodLike = "lrp",
     *,
-    summary: str | Sequence[str] | None = None,
-    beside: Sequence[MethodLike] = BESIDE,
+    summary: str | Iterable[str] | None = None,
+    beside: MethodLike | Sequence[MethodLike] | None = None,
     average: str = "absolute",
-    deletion: str = "unknown",
-    shares: Sequence[float] = SHARES,
-    words: int | Sequence[int] = TESTED_WORDS,
+    deletion: str | None = None,
+    shares: Sequence[float] | None = None,
+    words: Words | None = None,
     rewrite: bool = True,
     counterfactuals: int = 0,
     seed: int = 0,
     max_source: int | None = None,
     cut_attention: bool = False,
-    **decoding: Any,
-) -> Any:
+    **decoding: Unpack[DecodingOptions],
+) -> Validation | list[Validation]:
     """Explains the summary, deletes what the maps call important and gives a Validation; for a list, a list.
 
     `words` is how many of the first words are tested, or their numbers: `words=[7]` gives one word's own map the
-    whole test. `counterfactuals` is the number of words for which one is sought.
+    whole test. `counterfactuals` is the number of words for which one is sought. What is left at None follows
+    the model: a large one gets a briefer test.
     """
-    if not all(0 < share <= 1 for share in shares):
+    plan, how = plan_for(model), chosen_deletion(model, deletion)
+    levels, compared = plan.shares if shares is None else shares, listed(plan.beside if beside is None else beside)
+    if not all(0 < share <= 1 for share in levels):
         raise InputError("the shares must lie above 0 and not above 1")
     check_range("seed", seed, 0, 2**63 - 1)
-    levels, search_options = np.array(sorted({*shares, TESTED_SHARE})), model.config.decoding.overridden(**decoding)
-    explained = explain(
-        model, article, summary, method, max_source, beside=beside, cut_attention=cut_attention, **decoding
-    )
+    check_range("counterfactuals", counterfactuals, 0, 2**31)
+    importance(np.zeros((1, 1)), average)  # an unknown average is refused before any work
+    own = find_method(model, method, cut_attention)
+    methods, cued = Comparison(model, [own, *with_cues(model, own.name, compared)]), with_cues(model, own.name, ())
+    scored = dict.fromkeys([own.name, *(find_method(model, each).name for each in compared)])
 
-    def validate_one(explanation: Explanation) -> Validation:
-        reading, ids = model.reading_of(explanation.article, explanation.source, explanation.summary)
-        tested = _tested(words, len(ids))
-        test = DeletionTest(Deleter(model, reading.ids, ids[: max(tested) + 1], deletion), tested, levels, seed)
-        maps = {explanation.method: explanation.relevance} | explanation.beside
-        scores = {name: test.score(relevance, average) for name, relevance in maps.items()}
-        order = ranked(scores[explanation.method].importance)
-        rewritten = _rewritten(test, order, reading, ids, search_options) if rewrite else {}
-        sought = most_telling_words(explanation, tested, scores[explanation.method].word_falls, counterfactuals)
-        found = [search(test.deleter, reading, explanation, word, search_options) for word in sought]
-        # The usual two follow from the attention that an explanation holds anyway.
-        explanation = replace(
-            explanation, beside={name: maps[name] for name in explanation.beside if name not in BESIDE}
-        )
-        chance = test.random_curve(), test.random_falls.mean(1)
+    def validate_one(text: Text) -> Validation:
+        tested = _tested(model, text, words, plan)
+        e = explanation_of(text, methods, chosen_words(None, text.summary), {}, support=True)
+        test = DeletionTest(Deleter(model, text.source, text.summary, tested, how), levels, seed, plan.tries)
+        maps = {e.method: e.relevance} | e.beside
+        cues = {e.method: maps[CUES]} if cued else {}
+        scores = {name: test.score(maps[name], average, cues.get(name)) for name in scored}
+        sought = most_telling_words(e, tested, scores[e.method].word_falls, counterfactuals)
+        rewritten, undeleted = _rewritten(test, text, scores[e.method].importance, decoding) if rewrite else ({}, None)
         return Validation(
-            explanation, tested, average, deletion, levels, TESTED_SHARE, scores, *chance, rewritten, found
+            # The usual two follow from the attention that an explanation holds anyway.
+            explanation=replace(e, beside={name: maps[name] for name in e.beside if name not in THOROUGH.beside}),
+            words=tested,
+            average=average,
+            deletion=how,
+            shares=test.shares,
+            tested_share=TESTED_SHARE,
+            scores=scores,
+            random=test.random_curve(),
+            random_falls=test.random_falls.mean(1),
+            rewritten=rewritten,
+            counterfactuals=[counterfactual(model, e, word, deletion, **decoding) for word in sought],
+            controls=test.controls,
+            context_method=CUES if cued else e.method,
+            undeleted=undeleted,
         )
 
-    return validate_one(explained) if isinstance(article, str) else model.ops.spread(validate_one, explained)
+    results = model.ops.spread(validate_one, read_texts(model, article, summary, max_source, decoding))
+    return results[0] if is_one(article) else results
 
 
-class DeletionTest:
-    """Scores any number of methods on one text, against the same random deletions."""
-
-    def __init__(self, deleter: Deleter, words: list[int], shares: np.ndarray, seed: int = 0) -> None:
-        self.deleter, self.words, self.shares = deleter, words, shares
-        self.tested = shares.tolist().index(TESTED_SHARE)
-        self.random_orders = deleter.random_orders(RANDOM_DELETIONS, seed)
-        self.random_falls = deleter.falls(deleter.first(self.random_orders))[:, words]
-        if not np.isfinite(self.random_falls).all():
-            raise NonFiniteError("the model's output is not finite after a deletion")
-
-    def curves(self, orders: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-        """[orders, shares]"""
-        falls = self.deleter.falls([self.deleter.first(order, share) for order in orders for share in self.shares])
-        return falls[:, self.words].mean(1).reshape(len(orders), -1)
-
-    def random_curve(self) -> np.ndarray:
-        curve = self.curves(self.random_orders[:_RANDOM_CURVES]).mean(0)
-        curve[self.tested] = self.random_falls.mean()
-        return curve
-
-    def score(self, relevance: np.ndarray, average: str) -> Score:
-        ranking = importance(relevance[self.words], average)
-        most, least = self.curves([ranked(ranking), ranked(ranking)[::-1]])
-        area = np.trapezoid([0, *(most - least)], [0, *self.shares]) / self.shares[-1]
-        fall, own = most[self.tested], self.deleter.own_falls(relevance, self.words)
-        return Score(
-            importance=ranking,
-            most=most,
-            least=least,
-            fall=float(fall),
-            least_fall=float(least[self.tested]),
-            area=float(area),
-            p_value=float(p_values(fall, self.random_falls.mean(1))),
-            word_falls=own,
-            word_p_values=p_values(own, self.random_falls),
-        )
+def _tested(model: Model, text: Text, words: Words | None, plan: Plan) -> list[int]:
+    """A word that the model cannot write has no map to test."""
+    unwritable = model.unwritable(text.summary)
+    tested = [
+        word for word in chosen_words(TESTED_WORDS if words is None else words, text.summary) if not unwritable[word]
+    ]
+    if not tested:
+        raise InputError("the model can write none of the summary's words that were to be tested")
+    return spread_over(tested, plan.words) if words is None else tested
 
 
-def p_values(fall: np.ndarray, random_falls: np.ndarray) -> np.ndarray:
-    """One-sided, against the first axis. A tie, or a lead that rounding could give, counts against the map."""
-    return (1 + (~(fall > random_falls + 1e-6)).sum(0)) / (1 + len(random_falls))
-
-
-def _tested(words: int | Sequence[int], length: int) -> list[int]:
-    if not isinstance(words, Sequence):
-        check_range("words", words, 1, 2**31)
-        return list(range(min(words, length)))
-    for word in words or [-1]:
-        check_range("a tested word", word, 0, length - 1)
-    return sorted(set(map(int, words)))
+def spread_over(words: list[int], count: int) -> list[int]:
+    return words if len(words) <= count else [words[(2 * n + 1) * len(words) // (2 * count)] for n in range(count)]
 
 
 def _rewritten(
-    test: DeletionTest, order: np.ndarray, reading: Reading, original: np.ndarray, decoding: Decoding
-) -> dict[str, list[Rewritten]]:
-    deleter, orders = test.deleter, (order, order[::-1], test.random_orders[0])
-    sources = [deleter.without(deleter.first(each, share)) for each in orders for share in test.shares]
+    test: DeletionTest, text: Text, ranking: np.ndarray, options: DecodingOptions
+) -> tuple[dict[str, list[Rewritten]], str]:
+    """What the model writes after each deletion, and what it writes with none, which is what they are compared with."""
+    model, order = test.deleter.model, test.ranked(ranking)
+    undeleted = model.summaries([text.source], **options)[0] if text.given else text.summary
+    orders = order, order[::-1], test.random_orders[0]
+    sources = [test.deleter.without(test.first(each, share)) for each in orders for share in test.shares]
     results = []
-    for ids in deleter.model.write(sources, decoding):
-        unknown = float(np.sum(ids == UNKNOWN) / max(len(ids), 1))
-        results.append(Rewritten(deleter.model.text(ids, reading), token_rouge(original, ids), unknown))
-    return {name: results[n * len(test.shares) :][: len(test.shares)] for n, name in enumerate(ORDERS)}
+    for ids in model.write(sources, model.decoding_for(text.source, **options)):
+        unknown = float(np.sum(ids == model.unknown) / max(len(ids), 1)) if model.writes else 0.0
+        results.append(Rewritten(model.written(ids, text.source).text, token_rouge(undeleted.ids, ids), unknown))
+    return {name: results[n * len(test.shares) :][: len(test.shares)] for n, name in enumerate(ORDERS)}, undeleted.text

@@ -4,7 +4,7 @@ from tiny_models import close, random_model, random_text
 
 import minilrp
 from minilrp.attribution.baselines import IntegratedGradients
-from minilrp.attribution.methods import METHODS
+from minilrp.attribution.methods import METHODS, find_method
 from minilrp.errors import InputError, NonFiniteError
 from minilrp.layers import AttentionRule
 from minilrp.text.sample import SAMPLE
@@ -14,7 +14,7 @@ ARTICLE, SUMMARY = "w7 w12 zebra w21 w7 w15", "w7 w9 w21 w4"
 
 
 @both
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "attnlrp"])
 def test_every_method_gives_finite_maps_on_odd_texts(device, pointer, method):
     model, articles = (
         random_model(device, pointer, dtype=np.float32),
@@ -48,7 +48,7 @@ def test_a_copied_word_outside_the_vocabulary_is_not_generated(device):
 @both
 def test_lrp_works_on_the_same_function_and_gives_an_unknown_word_nothing(device, pointer):
     model = random_model(device, pointer)
-    close(METHODS["lrp"].prepare(model).score(ARTICLE, SUMMARY), model.score(ARTICLE, SUMMARY))
+    close(find_method(model, "lrp").prepare(model).score(ARTICLE, SUMMARY), model.score(ARTICLE, SUMMARY))
     maps = minilrp.explain(model, ARTICLE, SUMMARY).relevance
     assert maps.any(0).tolist() == [token != "zebra" for token in ARTICLE.split()]
 

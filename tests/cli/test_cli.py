@@ -1,4 +1,3 @@
-import importlib.metadata
 import io
 import json
 import subprocess
@@ -30,7 +29,7 @@ def test_help_loads_no_numerical_library():
 def test_version(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
-    assert capsys.readouterr().out == f"minilrp {importlib.metadata.version('minilrp')}\n"
+    assert capsys.readouterr().out == f"minilrp {minilrp.__version__}\n"
 
 
 def test_ctrl_c_while_the_libraries_load_prints_no_traceback():

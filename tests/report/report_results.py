@@ -64,7 +64,8 @@ def floods(**fields):
 def validation(e, p_value=0.025, fall=2.0, note="Without it the model writes another word.", **fields):
     words = len(e.summary)
     most, least = np.array([0.5, fall, 4]), np.array([0, -0.125, 0.25])
-    score = Score(np.ones(len(e.source)), most, least, fall, -0.125, 1.5, p_value, np.ones(words), np.full(words, 0.05))
+    by_word, verdict = (np.ones(words), np.full(words, 0.05)), "truthful" if p_value <= 0.05 else "not shown"
+    score = Score(np.ones(len(e.source)), most, least, fall, -0.125, 1.5, p_value, *by_word, verdict)
     made = Validation(
         explanation=e,
         words=list(range(words)),
@@ -72,7 +73,7 @@ def validation(e, p_value=0.025, fall=2.0, note="Without it the model writes ano
         deletion="unknown",
         shares=np.array([0.01, 0.07, 0.5]),
         tested_share=0.07,
-        scores={e.method: score, "overlap": replace(score, p_value=0.5)},
+        scores={e.method: score, "overlap": replace(score, p_value=0.5, verdict="not shown")},
         random=np.array([0.1, 0.5, 2]),
         random_falls=np.linspace(0, 1, 39),
         rewritten={order: [Rewritten(f"{order} {n} <unk> {e.text}", 0.5, 0.1) for n in range(3)] for order in ORDERS},

@@ -11,7 +11,7 @@ from minilrp.validation.deletion import importance
 from minilrp.validation.rouge import score_summary
 from minilrp.validation.statistics import mean, share
 from minilrp.validation.study import Study, likeness, study_tables
-from minilrp.validation.validate import p_values
+from minilrp.validation.verdict import p_values
 
 ARTICLE, SUMMARY = random_text(43, vocabulary=29), "w7 w9 w21 w4"
 
@@ -68,7 +68,7 @@ def test_p_values_count_ties_and_nan_against_the_map():
 def test_random_maps_pass_about_as_often_as_the_level_says():
     articles, options = [random_text(30, seed) for seed in range(300)], {"shares": [], "beside": [], "rewrite": False}
     results = minilrp.validate(random_model(), articles, "random", summary=[SUMMARY] * 300, **options)
-    assert 6 <= sum(v.truthful for v in results) <= 26  # 99% of a binomial(300, 0.05)
+    assert 6 <= sum(v.p_value <= 0.05 for v in results) <= 26  # 99% of a binomial(300, 0.05)
     assert abs(np.mean([v.p_value for v in results]) - 0.5125) < 0.05
 
 
@@ -94,7 +94,7 @@ def test_counterfactuals_are_confirmed_and_minimal(planted_model):
     example = generate(1, seed=7)[0]
     e = minilrp.explain(planted_model, example.article)
     for word, evidence in example.evidence.items():
-        found = minilrp.counterfactual(planted_model, e, word)
+        found = minilrp.counterfactual(planted_model, e, word, "unknown")
         assert found.deleted == [evidence]
         again = tokenize(planted_model.summarize(replaced(example.article, found.deleted, "<unk>")))
         assert found.instead != e.summary[word]
@@ -125,7 +125,7 @@ def test_the_overview_pairs_the_methods():
     results = minilrp.validate(
         random_model(pointer=True), [random_text(20, n) for n in range(4)], max_words=5, rewrite=False
     )
-    texts, words = overview(v.figures() for v in results)
+    texts, words, _ = overview(v.figures() for v in results)
     close(texts.rows["attention"]["fall"].value, np.mean([v.scores["attention"].fall for v in results]))
     gaps = np.concatenate([(v.score.word_falls - v.scores["overlap"].word_falls)[v.copied] for v in results])
     close(words.rows["lrp - overlap"]["copied"].value, gaps.mean())

@@ -1,1 +1,1 @@
-"""The summarizer: a composition of layers, its presets, decoding and checkpoints."""
+"""The attention LSTM family, with or without a pointer: its network, presets and checkpoints."""

@@ -8,10 +8,9 @@ import numpy as np
 from minilrp.engine.backend import Array, Backend, backend_of
 from minilrp.text.vocabulary import PAD, START, UNKNOWN
 
+from ..interface import BLANK
+from ..tokens import Ids
 from .config import Config
-
-Ids = np.ndarray  # int32; ids past the vocabulary stand for the article's own words
-BLANK = -1  # in a source: <unk>, but with a zero vector
 
 
 class Batch(NamedTuple):
@@ -48,13 +47,13 @@ def pad_sources(sources: Sequence[Ids], config: Config, ops: Backend) -> tuple[A
 
 
 def make_batch(
-    sources: Sequence[Ids], summaries: Sequence[Ids], config: Config, ops: Backend, last_only: bool = False
+    sources: Sequence[Ids], summaries: Sequence[Ids], config: Config, ops: Backend, skipped: np.ndarray | None = None
 ) -> Batch:
-    """With `last_only`, only each summary's last word gets a probability."""
+    """The first `skipped` words of each summary get no probability."""
     words, lengths = padded(summaries, PAD), np.array([[len(summary)] for summary in summaries])
     previous = np.concatenate([np.full((len(words), 1), START, np.int32), words[:, :-1]], 1)
     steps = np.arange(words.shape[1])
-    rows = np.flatnonzero(steps == lengths - 1 if last_only else steps < lengths)
+    rows = np.flatnonzero((steps < lengths) & (steps >= (0 if skipped is None else skipped[:, None])))
     return Batch(*pad_sources(sources, config, ops), *map(ops.xp.asarray, (previous, words, rows)))
 
 

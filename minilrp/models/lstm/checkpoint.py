@@ -7,7 +7,6 @@ optimizer/   in a resumable one, a data set for each parameter and kind of state
 """
 
 import json
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +31,7 @@ class Checkpoint(NamedTuple):
 
 def write_checkpoint(path: PathLike, checkpoint: Checkpoint) -> None:
     with writing_hdf5(path, KIND, VERSION) as file:
-        file.attrs["config"] = json.dumps(asdict(checkpoint.config), default=int)
+        file.attrs["config"] = json.dumps(checkpoint.config.to_dict(), default=int)
         if checkpoint.training is not None:
             file.attrs["training"] = json.dumps(checkpoint.training, default=lambda number: number.item())
         text = np.frombuffer("\n".join(checkpoint.words).encode(), np.uint8)

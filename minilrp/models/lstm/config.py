@@ -6,30 +6,7 @@ from typing import Any, Self
 from minilrp.errors import check_range
 from minilrp.text.limits import MAX_SOURCE_TOKENS, MAX_SUMMARY_TOKENS
 
-MAX_BEAM = 64
-
-
-@dataclass(frozen=True)
-class Decoding:
-    beam: int = 1  # 1 is greedy
-    min_words: int = 1
-    max_words: int = 200
-    block_trigrams: bool = False
-
-    def __post_init__(self) -> None:
-        check_range("beam", self.beam, 1, MAX_BEAM)
-        check_range("max_words", self.max_words, 1, MAX_SUMMARY_TOKENS)
-        check_range("min_words", self.min_words, 0, self.max_words)
-
-    def overridden(self, **options: Any) -> Self:
-        """With the options that are not None. A length limit that was not given yields to one that was."""
-        given = {name: value for name, value in options.items() if value is not None}
-        if "min_words" in given:
-            check_range("min_words", given["min_words"], 0, MAX_SUMMARY_TOKENS)
-            given.setdefault("max_words", max(self.max_words, given["min_words"]))
-        if "max_words" in given:
-            given.setdefault("min_words", min(self.min_words, given["max_words"]))
-        return replace(self, **given)
+from ..decoding import Decoding, DecodingOptions
 
 
 @dataclass(frozen=True)
@@ -51,12 +28,18 @@ class Config:
         check_range("max_source", self.max_source, 1, MAX_SOURCE_TOKENS)
         check_range("max_summary", self.max_summary, 1, MAX_SUMMARY_TOKENS)
 
+    def to_dict(self) -> dict[str, Any]:
+        """As a checkpoint stores it."""
+        return vars(self) | {
+            "decoding": {name: getattr(self.decoding, name) for name in DecodingOptions.__annotations__}
+        }
+
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return replace(cls(**fields), decoding=Decoding(**fields["decoding"]))
+        return replace(cls(**fields), decoding=Decoding().overridden(**fields["decoding"]))
 
 
-_BEAM_SEARCH = Decoding(beam=4, min_words=35, max_words=100, block_trigrams=True)
+_BEAM_SEARCH = Decoding(beam=4, min_words=35, max_words=100, no_repeat=3)
 PRESETS = {
     "paper": Config(),
     "pointer": Config(pointer=True, coverage=True, decoding=_BEAM_SEARCH),

@@ -1,114 +1,135 @@
-"""The summarizer as users meet it: texts in, texts out."""
+"""The LSTM summarizer behind the model interface."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from minilrp.engine.backend import Backend, backend_of, choose_backend, to_host
+from minilrp.engine.backend import to_host
+from minilrp.engine.rules import Epsilon
 from minilrp.engine.tape import Tape
 from minilrp.errors import InputError
+from minilrp.layers import AttentionRule, CopyRule
 from minilrp.layers.weights import Arrays
 from minilrp.storage import PathLike
 from minilrp.text.detokenizer import detokenize
-from minilrp.text.vocabulary import Vocabulary
+from minilrp.text.limits import MAX_SUMMARY_TOKENS
+from minilrp.text.tokenizer import tokenize, tokenize_with_offsets
+from minilrp.text.vocabulary import UNKNOWN, Vocabulary
 
-from .batch import Ids, groups, make_batch
+from ..decoding import Decoding
+from ..interface import NOTHING, Model, fingerprint_of
+from ..tokens import Ids, Tokens, check_known
+from ..trace import Trace, Walk
+from .batch import groups, make_batch
 from .checkpoint import Checkpoint, read_checkpoint, write_checkpoint
-from .config import Config, Decoding
-from .decoding import Search
+from .config import Config
 from .network import Network
-from .reading import Reading, as_list, read_article, report_unread, summary_words
+from .trace import SummarizerTrace
+from .writer import Writing
 
 BUNDLED = Path(__file__).with_name("small.h5")
 
 
+@dataclass(frozen=True)
+class LrpRule(AttentionRule, CopyRule):
+    """One rule for all layers, so that it serves models with and without a pointer."""
+
+
+_LRP = Walk(LrpRule(Epsilon(1e-4), temperature=3, even=0.5), centred=True, through_switch=True)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Summarizer:
-    """Wherever a method takes a text, a list of texts is a batch and gives a list of results."""
+class Summarizer(Model):
+    """A word is one token. Ids past the vocabulary stand for the article's own words, which a pointer can copy."""
 
     network: Network
     vocabulary: Vocabulary
     config: Config
+    title: str = "an LSTM summarizer"
 
-    def summarize(self, article: str | Sequence[str], *, max_source: int | None = None, **decoding: Any) -> Any:
-        """The summary as text. `min_words`, `max_words`, `beam` and `block_trigrams` override the model's defaults."""
-        search = self.config.decoding.overridden(**decoding)
-        readings = self.read(article, max_source)
-        written = self.write([reading.ids for reading in readings], search)
-        texts = [self.text(ids, reading) for ids, reading in zip(written, readings, strict=True)]
-        return texts[0] if isinstance(article, str) else texts
-
-    def score(
-        self, article: str | Sequence[str], summary: str | Sequence[str], *, max_source: int | None = None
-    ) -> Any:
-        """The log-probability of each of the summary's words. One that the model cannot write is scored as <unk>."""
-        readings = self.read(article, max_source)
-        summaries = list(map(self.summary_ids, summary_words(summary, len(readings)), readings))
-        scores = self.log_probabilities([reading.ids for reading in readings], summaries)
-        return scores[0] if isinstance(article, str) else scores
+    @property
+    def name(self) -> str:
+        return self.title
 
     @property
     def words(self) -> list[str]:
         return self.vocabulary.words
 
     @property
-    def parameter_count(self) -> int:
-        return sum(array.size for array in self.network.parameters().values())
+    def decoding(self) -> Decoding:
+        return self.config.decoding
 
     @property
-    def ops(self) -> Backend:
-        return backend_of(self.network.mix.weight)
+    def max_source(self) -> int:
+        return self.config.max_source
 
     @property
-    def dtype(self) -> np.dtype:
-        return self.network.mix.weight.dtype
+    def methods(self) -> Mapping[str, Walk]:
+        return {"lrp": _LRP}
 
-    def __repr__(self) -> str:
-        return f"<Summarizer of {self.parameter_count:,} {self.dtype} parameters on {self.ops.NAME}: {self.config}>"
+    @property
+    def unknown(self) -> int:
+        return UNKNOWN
 
-    # Between texts and ids
+    def source(self, article: str, max_source: int) -> Tokens:
+        words, spans = tokenize_with_offsets(article, max_source)
+        ids = self.vocabulary.encode_source(words)[0]
+        check_known(words, ids < len(self.vocabulary))
+        total = len(words) if len(words) < max_source else len(tokenize(article))
+        return Tokens.one_a_word(article, words, spans, ids, total)
 
-    def read(self, articles: str | Sequence[str], max_source: int | None = None) -> list[Reading]:
-        limit = self.config.max_source if max_source is None else max_source
-        readings = [read_article(article, self.vocabulary, limit) for article in as_list(articles)]
-        report_unread(readings)
-        return readings
+    def target(self, text: str, source: Tokens) -> Tokens:
+        words, spans = tokenize_with_offsets(text, MAX_SUMMARY_TOKENS + 1)
+        ids = self.vocabulary.encode_summary(words, self._extra(source) if self.config.pointer else [])
+        return Tokens.one_a_word(text, words, spans, ids)
 
-    def reading_of(self, article: str, source: list[str], summary: Sequence[str]) -> tuple[Reading, Ids]:
-        """The ids of tokens that were read and written before."""
-        reading = Reading(article, source, *self.vocabulary.encode_source(source), len(source))
-        return reading, self.summary_ids(summary, reading)
+    def written(self, ids: Ids, source: Tokens) -> Tokens:
+        words = self.vocabulary.decode(ids, self._extra(source))
+        text, spans = detokenize(words, source.text)
+        return Tokens.one_a_word(text, words, spans, ids)
 
-    def summary_ids(self, words: Sequence[str], reading: Reading) -> Ids:
-        return self.vocabulary.encode_summary(words, reading.extra if self.config.pointer else [])
+    def _extra(self, source: Tokens) -> list[str]:
+        return list(dict.fromkeys(source.words[n] for n in np.flatnonzero(source.ids >= len(self.vocabulary))))
 
-    def text(self, ids: Ids, reading: Reading) -> str:
-        return detokenize(self.vocabulary.decode(ids, reading.extra), reading.article).text
-
-    # On ids. In a source, BLANK stands for a token whose vector is zero.
-
-    def write(self, sources: Sequence[Ids], decoding: Decoding | None = None) -> list[Ids]:
-        """A summary of each source, without </s>."""
-        return Search(self.network, self.config, decoding or self.config.decoding)(sources)
-
-    def log_probabilities(self, sources: Sequence[Ids], summaries: Sequence[Ids], last_only: bool = False) -> list[Any]:
-        """For each pair, an array with log p of each word given the earlier ones, or with that of the last alone."""
+    def log_probabilities(
+        self, sources: Sequence[Ids], summaries: Sequence[Ids], skipped: Sequence[int] | None = None
+    ) -> list[np.ndarray]:
         results: list[Any] = [None] * len(sources)
+        firsts = np.zeros(len(sources), int) if skipped is None else np.asarray(skipped)
 
         def score(group: np.ndarray) -> None:
-            batch = make_batch(
-                [sources[i] for i in group], [summaries[i] for i in group], self.config, self.ops, last_only
-            )
-            for i, row in zip(group, to_host(self.network.run(Tape(), batch).log_p.data), strict=True):
-                results[i] = row[len(summaries[i]) - 1 if last_only else 0 : len(summaries[i])].copy()
+            pairs = [sources[i] for i in group], [summaries[i] for i in group]
+            run = self.network.run(Tape(), make_batch(*pairs, self.config, self.ops, firsts[group]))
+            for i, row in zip(group, to_host(run.log_p.data), strict=True):
+                results[i] = row[firsts[i] : len(summaries[i])].copy()
 
         self.ops.spread(score, groups([len(summary) for summary in summaries], self.ops))
         return results
 
-    # Making, moving and saving
+    def write(self, sources: Sequence[Ids], decoding: Decoding, earlier: Ids = NOTHING) -> list[Ids]:
+        return Writing(self.network, self.config)(sources, decoding, earlier)
+
+    def trace(self, source: Tokens, summary: Tokens) -> Trace:
+        return SummarizerTrace(self.network, self.config, source, summary)
+
+    def prepared(self, walk: Walk) -> Self:
+        if walk.from_lead:
+            raise InputError("an LSTM summarizer's maps cannot start from the word's lead")
+        model = self.to(dtype=walk.dtype)
+        return replace(model, network=model.network.centred()) if walk.centred else model
+
+    def unpadded(self) -> Self:
+        return replace(self, config=replace(self.config, pad_with_unknown=False))
+
+    def randomised(self, seed: int = 0) -> Self:
+        fresh = Network.random(self.config, len(self.words), seed, self.dtype)
+        return replace(self, network=fresh.converted(self.ops.xp.asarray), title=f"{self.title}, with random weights")
+
+    def fingerprint(self) -> str:
+        return fingerprint_of(super().fingerprint(), self.config, self.words)
 
     @classmethod
     def random(cls, config: Config, vocabulary: Vocabulary, seed: int = 0, dtype: Any = np.float32) -> Self:
@@ -125,16 +146,10 @@ class Summarizer:
         config = replace(config or Config(rows), **sizes, pointer=network.switch is not None, coverage=network.covers)
         return cls(network, vocabulary, config)
 
-    def to(self, device: str | None = None, dtype: Any = None) -> Self:
-        """The same model on another device or in another precision."""
-        ops, dtype = self.ops if device is None else choose_backend(device), np.dtype(dtype or self.dtype)
-        if ops is self.ops and dtype == self.dtype:
-            return self
-
-        def convert(array: Any) -> Any:
-            return array.astype(dtype) if ops is self.ops else ops.xp.asarray(to_host(array), dtype)
-
-        return replace(self, network=self.network.converted(convert))
+    @classmethod
+    def from_checkpoint(cls, path: PathLike) -> Self:
+        saved, title = read_checkpoint(path), "the bundled model" if Path(path) == BUNDLED else Path(path).name
+        return replace(cls.from_arrays(saved.weights, saved.words, saved.config), title=title)
 
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(self.config, self.words, self.network.parameters())
@@ -142,9 +157,3 @@ class Summarizer:
     def save(self, path: PathLike) -> None:
         """Writes configuration, vocabulary and weights: all but what resuming a training run needs."""
         write_checkpoint(path, self.checkpoint())
-
-
-def load(path: PathLike | None = None, device: str = "auto") -> Summarizer:
-    """The model in a checkpoint; without a path, the bundled one."""
-    checkpoint = read_checkpoint(BUNDLED if path is None else path)
-    return Summarizer.from_arrays(checkpoint.weights, checkpoint.words, checkpoint.config).to(device)

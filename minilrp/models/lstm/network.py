@@ -25,10 +25,9 @@ from minilrp.layers import (
 from minilrp.layers.weights import Arrays, take
 from minilrp.text.vocabulary import UNKNOWN
 
+from ..trace import EARLIER_WORDS, SOURCE_WORDS
 from .batch import Batch
 from .config import Config
-
-SOURCE_WORDS, EARLIER_WORDS = "source words", "earlier summary words"
 
 
 class Run(NamedTuple):

@@ -22,7 +22,7 @@ class Corpus {
   constructor(rows) {
     this.rows = [...rows];
     const tested = rows.filter((row) => row.verdict);
-    const truthful = tested.filter((row) => row.verdict === "truthful").length;
+    const truthful = tested.filter((row) => row.verdict !== "not shown").length;
     byId("tally").textContent = !tested.length ? "Choose a text to see its explanation."
       : `${count(truthful)} truthful, ${count(tested.length - truthful)} not shown. ` +
         "“Not shown” means that the test could not tell the maps from chance, not that they are false.";

@@ -21,7 +21,7 @@ const fixed = (value, digits = 2) => Number(value.toFixed(digits)).toFixed(digit
 const count = (value) => value.toLocaleString("en");
 const quoted = (text) => `“${text}”`;
 
-const badge = (verdict) => `badge ${verdict === "truthful" ? "truthful" : "doubtful"}`;
+const badge = (verdict) => `badge ${verdict === "not shown" ? "doubtful" : "truthful"}`;
 
 /** Buttons of which one is pressed. `choose` hears its number, at once and at every change. */
 function choices(group, labels, first, choose) {

@@ -63,7 +63,9 @@ def test_summaries_match_the_cpu(gpu, pointer, options):
 
 
 @pointer_on_and_off
-@pytest.mark.parametrize("method", [*METHODS, pytest.param(THROUGH_GATES, id="through gates")])
+@pytest.mark.parametrize(
+    "method", [*(name for name in METHODS if name != "attnlrp"), pytest.param(THROUGH_GATES, id="through gates")]
+)
 def test_maps_match_the_cpu(gpu, pointer, method):
     model = small_model(pointer)
     wanted, found = (minilrp.explain(model.to(name), ARTICLES[0], SUMMARIES[0], method) for name in ("cpu", "cuda"))

@@ -80,9 +80,8 @@ def test_greedy_takes_the_likeliest_word(device, pointer):
     allowed = [UNKNOWN, *range(END + 1, 32 if pointer else 30)]
     for step, word in enumerate(written):
         summaries = [np.append(written[:step], other) for other in allowed]
-        assert (
-            allowed[np.argmax(model.log_probabilities([reading.ids] * len(allowed), summaries, last_only=True))] == word
-        )
+        scores = model.log_probabilities([reading.ids] * len(allowed), summaries, [step] * len(allowed))
+        assert allowed[np.argmax(scores)] == word
 
 
 @both
@@ -170,7 +169,7 @@ def test_from_arrays_names_what_does_not_fit():
 
 def test_a_checkpoint_moves_between_devices(device, tmp_path):
     model = random_model(device, pointer=True)
-    model = replace(model, config=replace(model.config, decoding=Decoding(2, 3, 7, True)))
+    model = replace(model, config=replace(model.config, decoding=Decoding(2, 3, 7, 3)))
     model.save(tmp_path / "model.h5")
     loaded = minilrp.load(tmp_path / "model.h5", device="cpu")
     assert (loaded.config, loaded.words, loaded.dtype) == (model.config, model.words, np.float64)
