@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from minilrp.errors import InputError
 from minilrp.text.readers import Example
+from minilrp.text.readers.columns import listed
 from minilrp.validation.rouge import rouge_table, score_summary
 
 from .console import show_tables
@@ -26,7 +27,8 @@ def run(options: Options) -> None:
 def _with_references(options: Options) -> Iterator[Example]:
     for example in examples(options):
         if not example.summary:
+            advice = f". The columns are {listed(example.columns)}; name one with --summary-column"
             raise InputError(
-                f"{options.input}: {example.id} has no reference summary; --summary-column names the column"
+                f"{options.input}: {example.id} has no reference summary{advice if example.columns else ''}"
             )
         yield example

@@ -24,8 +24,8 @@ def train(run, tmp_path):
 
 
 def write_pairs(name, lengths):
-    """Articles and summaries of these numbers of words."""
-    rows = ({"article": "word " * article, "summary": "word " * summary} for article, summary in lengths)
+    """Articles and summaries of these numbers of tokens."""
+    rows = ({"article": "word " * article, "summary": "word " * (summary - 1) + "."} for article, summary in lengths)
     Path(name).write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     return name
 
@@ -44,7 +44,7 @@ def test_it_counts_what_was_cut(train):
     [(10, (), (10, 16)), (80, (), (35, 100)), (150, ("--max-summary", 300), (35, 226))],
 )
 def test_the_default_lengths_follow_the_data(train, words, options, expected):
-    said = train(*options, data=write_pairs("pairs.jsonl", [(30, words)] * 40))
+    said = train(*options, data=write_pairs("pairs.jsonl", [(words, words)] * 40))
     assert f"{expected[0]} to {expected[1]} words" in said
     for name in ("out.h5", "out.best.h5"):
         decoding = minilrp.load(name, "cpu").config.decoding
@@ -52,7 +52,7 @@ def test_the_default_lengths_follow_the_data(train, words, options, expected):
 
 
 def test_the_default_lengths_follow_new_data_on_resuming(train):
-    train(data=write_pairs("long.jsonl", [(30, 60)] * 4))
+    train(data=write_pairs("long.jsonl", [(60, 60)] * 4))
     assert "6 to 10 words" in train("--resume", "--steps", 3, data=write_pairs("short.jsonl", [(30, 6)] * 4))
 
 

@@ -12,7 +12,7 @@ import huggingface_hub
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from minilrp.errors import InputError
@@ -309,13 +309,15 @@ def read_bytes(name, content, **options):
 @seeded
 @given(st.lists(st.text("ab é,;|\t\n\"'{[", max_size=12).map("x{}y".format), min_size=1, max_size=4))
 def test_any_text_survives_each_format(articles):
+    assume("|||||" not in "".join(articles))  # Multi-News's separator
     rows = [{"id": str(number), "article": article} for number, article in enumerate(articles)]
     files = {
         "a.csv": table(rows),
         "b.csv": table(rows, delimiter=";"),
-        "a.tsv": table(rows, delimiter="\t"),
         "a.jsonl": json_lines(rows),
     }
+    if not any("\t" in article.partition("\n")[2] for article in articles):  # or its lines could be rows
+        files["a.tsv"] = table(rows, delimiter="\t")
     for name, content in files.items():
         assert [tokenize(e.article) for e in read_bytes(name, content.encode())] == list(map(tokenize, articles))
 

@@ -1,13 +1,11 @@
 """Find the article, the summary and the id among a table's columns or an object's keys."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from minilrp.errors import InputError
-from minilrp.text.readers.example import Record
 
 # The second group of names counts only if the first is absent: beside "text", "source" is the publisher.
 _USUAL_NAMES = {
@@ -30,12 +28,6 @@ class Layout(NamedTuple):
     summary: int | None
     id: int | None
 
-    def record(self, values: Sequence[object], place: str) -> Record:
-        article = _as_text(values[self.article], f"{place}: the article")
-        summary = None if self.summary is None else _as_text(values[self.summary], f"{place}: the summary")
-        name = None if self.id is None or _is_null(values[self.id]) else str(values[self.id]).strip()
-        return Record(place, article, summary, name)
-
 
 @dataclass(frozen=True)
 class Columns:
@@ -53,12 +45,12 @@ class Columns:
         def find(role: str) -> int | None:
             found, given = self._candidates(role, names), getattr(self, role)
             if len(found) > 1:
-                problem = f"more than one column could be the {role} ({_listed(names[index] for index in found)})"
+                problem = f"more than one column could be the {role} ({listed(names[index] for index in found)})"
             elif found or (given is None and role != "article"):
                 return found[0] if found else None
             else:
                 problem = "no column has a usual name for the article" if given is None else f"no column is {given!r}"
-            raise InputError(f"{place}: {problem}. The columns are {_listed(names)}; name one with --{role}-column")
+            raise InputError(f"{place}: {problem}. The columns are {listed(names)}; name one with --{role}-column")
 
         article = find("article")
         assert article is not None
@@ -81,24 +73,6 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], most: int = 30) -> str:
     shown = [repr(name[:40]) for name in names]
-    return ", ".join(shown[:30]) + (", ..." if len(shown) > 30 else "") or "none"
-
-
-def _is_null(value: object) -> bool:
-    return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def _as_text(value: object, what: str) -> str:
-    """Text, a list of tokens, a list of sentences, or a list of sentences that are lists of tokens."""
-    if isinstance(value, str):
-        return value
-    if _is_null(value):
-        return ""
-    if isinstance(value, list):
-        if all(isinstance(part, str) for part in value):
-            return ("\n" if any(" " in part for part in value) else " ").join(value)
-        if all(isinstance(part, list) and all(isinstance(word, str) for word in part) for part in value):
-            return "\n".join(" ".join(part) for part in value)
-    raise InputError(f"{what} is not text but {repr(value)[:40]}")
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "") or "none"

@@ -1,4 +1,4 @@
-"""Tell a file's format from its name or its first lines, and hand it to that format's reader."""
+"""Tell a file's format from its name or its first line, and hand it to that format's reader."""
 
 import re
 from collections.abc import Iterator
@@ -7,18 +7,20 @@ from pathlib import Path
 
 from minilrp.errors import InputError
 from minilrp.text.readers.columns import Columns
-from minilrp.text.readers.documents import read_document
+from minilrp.text.readers.documents import XSUM_MARKER, read_document
 from minilrp.text.readers.example import Record
 from minilrp.text.readers.json_records import read_json
 from minilrp.text.readers.pairs import find_target, read_pairs
 from minilrp.text.readers.parquet import read_parquet
+from minilrp.text.readers.rows import read_rows
 from minilrp.text.readers.shards import read_shard
 from minilrp.text.readers.sources import Source, uncompressed
-from minilrp.text.readers.tables import HEADER_LINES, find_header, read_table
+from minilrp.text.readers.tables import find_header, read_table
 
 _SUFFIXES = {
-    "text": (),
+    "text": (".md", ".markdown"),
     "story": (".story",),
+    "xsum": (),
     "jsonl": (".jsonl", ".ndjson"),
     "json": (".json",),
     "csv": (".csv",),
@@ -35,7 +37,7 @@ _ADVICE = {
     (".xlsx", ".xls", ".ods", ".numbers"): "this is a workbook. Save it as CSV",
     (".pdf", ".docx", ".doc", ".odt", ".rtf", ".html", ".htm", ".xml"): "this is not plain text. Save it as .txt",
 }
-_JSON_START = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"')
+_JSON_START = re.compile(r'(?:\[\s*+)?\{\s*+"|\[\s*+"|[\[{\s]++$')
 
 
 def format_from_name(path: Path) -> str | None:
@@ -51,43 +53,42 @@ def format_from_name(path: Path) -> str | None:
     return "lines" if find_target(path) else None
 
 
-def read_records(source: Source, format: str | None, columns: Columns) -> Iterator[Record]:
-    """With no format, the source is plain text unless it begins as JSON or with a table's header."""
+def read_records(source: Source, format: str | None, columns: Columns, said: set[str]) -> Iterator[Record]:
+    """With no format, the source is prose unless its first line says otherwise."""
     pieces = source.pieces()
     if format is None:
-        top = _top_lines(pieces)
-        format, pieces = _format_from_text(top, columns), chain(top, pieces)
+        top = []
+        for line in pieces:
+            top.append(line)
+            if line.strip():
+                format = _format_from_line(line.strip(" \n"), columns)
+                break
+        pieces = chain(top, pieces)
     match format:
         case "jsonl" | "json":
-            return read_json(source, pieces, columns)
+            rows = read_json(source, pieces, columns)
         case "csv" | "tsv":
-            return read_table(source, pieces, columns, "," if format == "csv" else "\t")
+            rows = read_table(source, pieces, columns, "," if format == "csv" else "\t")
         case "parquet":
-            return read_parquet(source, columns)
+            rows = read_parquet(source, columns)
         case "bin":
-            return read_shard(source, columns)
+            rows = read_shard(source)
         case "lines":
             return read_pairs(source)
         case _:
-            return read_document(source, pieces)
+            return read_document(source, pieces, format)
+    return read_rows(source, rows, columns, said)
 
 
-def _top_lines(pieces: Iterator[str]) -> list[str]:
-    top = []
-    for line in pieces:
-        top.append(line)
-        # A pipe of JSON Lines is answered from its first record on.
-        if len(top) == HEADER_LINES or len(line) > 100_000 or _JSON_START.match(line):
-            break
-    return top
-
-
-def _format_from_text(top: list[str], columns: Columns) -> str:
-    if _JSON_START.match("".join(top)):
+def _format_from_line(line: str, columns: Columns) -> str | None:
+    if _JSON_START.match(line.lstrip()):
         return "json"
-    header = find_header(top, columns)
-    if header is None:
-        return "text"
+    if XSUM_MARKER.match(line):
+        return "xsum"
+    if columns.article is not None or re.fullmatch("sep=.", line):  # Excel's hint at the delimiter
+        return "csv"
+    header = find_header([line], columns)
+    if header is None or line.startswith("|"):  # a Markdown table belongs to its article
+        return None
     roles = columns.roles(header.names)
-    is_table = "article" in roles and (len(roles) > 1 or (header.delimiter == "\t" and header.filled > 1))
-    return "csv" if is_table or columns.article is not None else "text"
+    return "csv" if "article" in roles and (len(roles) > 1 or (header.delimiter == "\t" and header.width > 1)) else None

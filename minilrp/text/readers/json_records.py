@@ -8,24 +8,20 @@ from typing import Any
 from minilrp.errors import InputError
 from minilrp.text.limits import MAX_RECORD_BYTES
 from minilrp.text.readers.columns import Columns
-from minilrp.text.readers.example import Record
+from minilrp.text.readers.example import Row
 from minilrp.text.readers.sources import Source, too_large
 
 _NOT_SPACE = re.compile(r"\S")
 
 
-def read_json(source: Source, pieces: Iterator[str], columns: Columns) -> Iterator[Record]:
-    names, layout = None, None
-    for place, row in _rows(_Scanner(source, pieces), columns):
+def read_json(source: Source, pieces: Iterator[str], columns: Columns) -> Iterator[Row]:
+    for place, row in _values(_Scanner(source, pieces), columns):
         if not isinstance(row, dict):
             raise InputError(f'{place}: a record must be an object such as {{"article": "..."}}, not {repr(row)[:40]}')
-        if layout is None or list(row) != names:
-            names = list(row)
-            layout = columns.layout(names, place)
-        yield layout.record(list(row.values()), place)
+        yield Row(place, tuple(row), list(row.values()))
 
 
-def _rows(scanner: "_Scanner", columns: Columns) -> Iterator[tuple[str, Any]]:
+def _values(scanner: "_Scanner", columns: Columns) -> Iterator[tuple[str, Any]]:
     """The values at the top of the file, with arrays and wrappers such as {"data": [...]} opened."""
     is_first = True
     while scanner.peek():
@@ -33,13 +29,17 @@ def _rows(scanner: "_Scanner", columns: Columns) -> Iterator[tuple[str, Any]]:
             yield from scanner.array()
             continue
         place, value = scanner.value()
-        lists = [part for part in value.values() if part and isinstance(part, list)] if isinstance(value, dict) else []
-        tables = [part for part in lists if isinstance(part[0], dict) and "article" in columns.roles(list(part[0]))]
-        if len(tables) == 1 and not _has_article_text(value, columns):
+        fields = value if isinstance(value, dict) else {}
+        lists = {name: part for name, part in fields.items() if part and isinstance(part, list)}
+        tables = [
+            rows for rows in lists.values() if isinstance(rows[0], dict) and "article" in columns.roles([*rows[0]])
+        ]
+        single_roles = columns.roles([name for name, part in fields.items() if isinstance(part, str | int)])
+        if len(tables) == 1 and "article" not in single_roles:
             yield from ((f"{place}, record {number}", row) for number, row in enumerate(tables[0], 1))
-        elif is_first and _may_be_columns(value) and not scanner.peek():
+        elif is_first and (tables or _may_be_columns(lists, single_roles, columns)) and not scanner.peek():
             raise InputError(
-                f"{place}: these lists could be whole columns or one article's sentences. "
+                f"{place}: these lists could be whole columns or parts of one article. "
                 "Write an array with one object for each article"
             )
         else:
@@ -47,15 +47,17 @@ def _rows(scanner: "_Scanner", columns: Columns) -> Iterator[tuple[str, Any]]:
         is_first = False
 
 
-def _has_article_text(row: dict[str, Any], columns: Columns) -> bool:
-    return "article" in columns.roles([name for name, value in row.items() if isinstance(value, str)])
+def _may_be_columns(lists: dict[str, list[Any]], single_roles: set[str], columns: Columns) -> bool:
+    """A list of texts is one article's sentences only if the object has one id, or a summary of another length.
 
-
-def _may_be_columns(value: Any) -> bool:
-    if not isinstance(value, dict) or not all(isinstance(part, list) for part in value.values()):
+    A plural name, such as "articles", leaves the doubt.
+    """
+    articles = [name for name, part in lists.items() if len(part) > 1 and "article" in columns.roles([name])]
+    if not articles or "summary" in single_roles:
         return False
-    lengths = {len(part) for part in value.values()}
-    return len(lengths) == 1 and lengths.pop() > 1
+    summary_lengths = {len(part) for name, part in lists.items() if "summary" in columns.roles([name])}
+    is_one_article = "id" in single_roles or bool(summary_lengths - {len(lists[articles[0]])})
+    return not is_one_article or articles[0].lower().endswith("s")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

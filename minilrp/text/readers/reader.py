@@ -1,6 +1,6 @@
 """`read`: the examples of a file, a folder, a pattern or standard input."""
 
-import glob
+import logging
 import os
 import re
 from collections.abc import Generator, Iterator
@@ -8,12 +8,13 @@ from pathlib import Path
 
 from minilrp.errors import InputError
 from minilrp.text.limits import MAX_RECORD_BYTES
-from minilrp.text.readers.columns import Columns
+from minilrp.text.readers.columns import Columns, listed
 from minilrp.text.readers.example import Example
+from minilrp.text.readers.files import find_files, short_names
 from minilrp.text.readers.formats import FORMATS, format_from_name, read_records
 from minilrp.text.readers.markup import plain_text
 from minilrp.text.readers.pairs import find_target
-from minilrp.text.readers.sources import Source, too_large, uncompressed
+from minilrp.text.readers.sources import Source, too_large
 from minilrp.text.tokenizer import tokenize
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -34,12 +35,22 @@ def read(
     """
     if format not in (None, *FORMATS):
         raise InputError(f"{format!r} is not a known format. The formats are {', '.join(FORMATS)}")
+    columns = Columns(article_column, summary_column, id_column)
     if os.fspath(source) == "-":
-        sources = [(Source(None, encoding), format)]
-    else:
-        sources = [(Source(path, encoding), format or format_from_name(path)) for path in _find_files(source)]
-    name = str(sources[0][0]) if len(sources) == 1 else os.fspath(source)
-    return Reader(name, sources, Columns(article_column, summary_column, id_column))
+        return Reader("standard input", [(Source(None, encoding), format)], columns)
+    paths, left_out = find_files(source, paired=format in (None, "lines"))
+    sources = [
+        (Source(path, encoding, name), format or format_from_name(path))
+        for path, name in zip(paths, short_names(paths), strict=True)
+    ]
+    if left_out:
+        logging.getLogger("minilrp").warning(
+            "Left out %s of %s: %s. A pattern such as 'FOLDER/**/*.md' reads other files.",
+            f"{len(left_out):,} file{'s' * (len(left_out) > 1)}",
+            os.fspath(source),
+            listed([path.name for path in left_out], most=3),
+        )
+    return Reader(str(paths[0]) if len(paths) == 1 else os.fspath(source), sources, columns)
 
 
 class Reader(Iterator[Example]):
@@ -73,10 +84,11 @@ class Reader(Iterator[Example]):
 
     def _read(self, columns: Columns) -> Generator[Example, None, None]:
         found = False
+        said: set[str] = set()
         for source, format in self._sources:
             # Numbers start again in every file.
-            prefix = f"{uncompressed(source.path).stem}:" if source.path and len(self._sources) > 1 else ""
-            for number, record in enumerate(read_records(source, format, columns), 1):
+            prefix = f"{source.name}:" if len(self._sources) > 1 else ""
+            for number, record in enumerate(read_records(source, format, columns, said), 1):
                 article, summary = (
                     plain_text(_clean(text, record.place)) for text in (record.article, record.summary or "")
                 )
@@ -85,27 +97,10 @@ class Reader(Iterator[Example]):
                     continue
                 found = True
                 name = _clean(record.id, record.place) if record.id else f"{prefix}{record.number or number}"
-                yield Example(name, article, None if _is_empty(summary) else summary)
+                yield Example(name, article, None if _is_empty(summary) else summary, columns=record.columns)
         if not found:
             problem = {0: "there is no article", 1: "the article is empty"}.get(self.skipped, "every article is empty")
             raise InputError(f"{self.name}: {problem}")
-
-
-def _find_files(source: str | os.PathLike[str]) -> list[Path]:
-    name = os.path.expanduser(source)
-    if os.path.isdir(name):
-        paths = [Path(name, child) for child in glob.glob("*", root_dir=name)]
-        paths = [path for path in paths if uncompressed(path).suffix.lower() in (".txt", ".story") and path.is_file()]
-        problem = "the folder has no .txt or .story file. Name a file, or several with a pattern such as 'train_*.bin'"
-    elif os.path.exists(name):
-        return [Path(name)]
-    else:
-        paths = [Path(match) for match in glob.glob(name) if os.path.isfile(match)] if "*" in name else []
-        problem = "no such file or folder"
-    if not paths:
-        raise InputError(f"{name if 0 < len(name) < 300 else repr(name[:60])}: {problem}")
-    targets = set(map(find_target, paths))
-    return sorted(path for path in paths if path not in targets)
 
 
 def _clean(text: str, place: str) -> str:

@@ -5,14 +5,13 @@ from itertools import count
 
 from minilrp.errors import InputError
 from minilrp.text.limits import MAX_RECORD_BYTES
-from minilrp.text.readers.columns import Columns
-from minilrp.text.readers.example import Record
+from minilrp.text.readers.example import Row
 from minilrp.text.readers.sources import Source
 
 _LENGTH_DELIMITED = 2
 
 
-def read_shard(source: Source, columns: Columns) -> Iterator[Record]:
+def read_shard(source: Source) -> Iterator[Row]:
     with source.open() as file:
         for number in count(1):
             place = f"{source}, record {number}"
@@ -28,7 +27,7 @@ def read_shard(source: Source, columns: Columns) -> Iterator[Record]:
                 features = _text_features(message)
             except (ValueError, IndexError) as error:
                 raise InputError(f"{place}: not a tf.Example of UTF-8 text") from error
-            yield columns.layout(list(features), place).record(list(features.values()), place)
+            yield Row(place, tuple(features), list(features.values()))
 
 
 def _text_features(example: bytes) -> dict[str, str]:

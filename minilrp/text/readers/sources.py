@@ -48,10 +48,11 @@ def uncompressed(path: Path) -> Path:
 
 @dataclass(frozen=True)
 class Source:
-    """With no path, standard input."""
+    """With no path, standard input. `name` tells the file from the others that are read with it."""
 
     path: Path | None
     encoding: str | None = None
+    name: str | None = None
 
     def __str__(self) -> str:
         return "standard input" if self.path is None else str(self.path)
@@ -74,14 +75,14 @@ class Source:
             cause = getattr(error, "strerror", None) or f"the file is damaged or cut short ({first_line(error)})"
             raise InputError(f"{self}: {cause}") from error
 
-    def pieces(self) -> Iterator[str]:
+    def pieces(self, newline: str | None = None) -> Iterator[str]:
         """The text line by line, each ending in "\\n". A line past the record limit comes in several pieces."""
         with self.open() as file:
             is_marked_utf16 = hasattr(file, "peek") and file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
             encoding = self.encoding or ("utf-16" if is_marked_utf16 else "utf-8")
             try:
                 # Bad bytes are let through as surrogates, so that their line is known.
-                text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
+                text = io.TextIOWrapper(file, encoding, errors="surrogateescape", newline=newline)
             except LookupError as error:
                 raise InputError(f"{encoding!r} is not a known text encoding") from error
             line = 1

@@ -1,0 +1,88 @@
+"""Turn the rows of any table into records, once the first of them bear out the choice of columns."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from minilrp.errors import InputError
+from minilrp.text.limits import MAX_SOURCE_TOKENS
+from minilrp.text.readers.columns import Columns, Layout, listed
+from minilrp.text.readers.example import Record, Row
+from minilrp.text.readers.markup import plain_text
+from minilrp.text.readers.sources import Source
+from minilrp.text.tokenizer import tokenize
+
+SAMPLE_ROWS = 20
+
+
+def read_rows(source: Source, rows: Iterator[Row], columns: Columns, said: set[str]) -> Iterator[Record]:
+    """`said` holds the choices that the user has been told of, so that many files of one kind make one line."""
+    # A pipe is answered from its first record on.
+    sample = list(islice(rows, SAMPLE_ROWS if source.path else 1))
+    layouts: dict[tuple[str, ...], Layout] = {}
+    for row in chain(sample, rows):
+        if row.names not in layouts:  # JSON records may differ in their keys
+            layout = columns.layout(row.names, row.place)
+            alike = [other for other in sample if other.names == row.names]
+            layouts[row.names] = _checked(layout, alike, columns, source, said) if alike else layout
+        yield _record(row, layouts[row.names])
+
+
+def _checked(layout: Layout, sample: Sequence[Row], columns: Columns, source: Source, said: set[str]) -> Layout:
+    names = sample[0].names
+    # A row with no article proves nothing, unless no row of several has one.
+    filled = [row for row in sample if _as_text(row.values[layout.article]) != ""]
+    filled = filled or (list(sample) if len(sample) > 1 else [])
+    words = [[_count_words(row.values[index]) for row in filled] for index in range(len(names))]
+    totals = list(map(sum, words))
+    longest = totals.index(max(totals))
+    if columns.article is None and totals[longest] > 1.5 * totals[layout.article] + len(filled):
+        raise InputError(
+            f"{source}: {listed([names[layout.article]])} has a usual name for the article, but "
+            f"{listed([names[longest]])} holds longer texts. Choose with --article-column and --summary-column"
+        )
+    others = [name for index, name in enumerate(names) if index not in layout and max(words[index], default=0) > 1]
+    if columns.summary is None and layout.summary is not None and not totals[layout.summary]:
+        labels = (row.values[layout.summary] for row in filled)
+        if any(not _is_null(label) and any(map(str.isdigit, str(label))) for label in labels):  # a "target" of 0 or 1
+            others, layout = [*others, names[layout.summary]], layout._replace(summary=None)
+    summary = "no column" if layout.summary is None else listed([names[layout.summary]])
+    choice = f"{listed([names[layout.article]])} as the article and {summary} as the summary"
+    if others and not (columns.article and columns.summary) and choice not in said:
+        said.add(choice)
+        logging.getLogger("minilrp").info("Reading %s, and not %s.", choice, listed(others))
+    return layout
+
+
+def _record(row: Row, layout: Layout) -> Record:
+    def text(index: int | None, role: str) -> str:
+        value = None if index is None else row.values[index]
+        if (found := _as_text(value)) is None:
+            raise InputError(f"{row.place}: the {role} is not text but {repr(value)[:40]}")
+        return found
+
+    name = None if layout.id is None or _is_null(row.values[layout.id]) else str(row.values[layout.id]).strip()
+    return Record(row.place, text(layout.article, "article"), text(layout.summary, "summary"), name, columns=row.names)
+
+
+def _count_words(value: object) -> int:
+    return sum(token[0].isalpha() for token in tokenize(plain_text(_as_text(value) or ""), MAX_SOURCE_TOKENS))
+
+
+def _is_null(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _as_text(value: object) -> str | None:
+    """Text, a list of tokens, a list of sentences, or a list of sentences that are lists of tokens. Otherwise None."""
+    if isinstance(value, str):
+        return value
+    if _is_null(value):
+        return ""
+    if isinstance(value, list):
+        if all(isinstance(part, str) for part in value):
+            return ("\n" if any(" " in part for part in value) else " ").join(value)
+        if all(isinstance(part, list) and all(isinstance(word, str) for word in part) for part in value):
+            return "\n".join(" ".join(part) for part in value)
+    return None
