@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from minilrp import Gradients, Rule, Tape
+from minilrp import Adam, Gradients, Rule, Tape
 from minilrp.layers import Attention, BiLSTM, Embedding, Output
-from minilrp.training.optimizers import Optimizer
-from minilrp.training.recipe import Recipe
 
 WORDS = ["awful", "dull", "great", "moving", "the", "film", "was", "plot", "and", "a", "cast", "very"]
 rng = np.random.default_rng(0)
@@ -36,13 +34,12 @@ def classify(tape: Tape, ids: np.ndarray, mask: np.ndarray, labels: np.ndarray) 
     return words, *tape(classes, context, words=labels)
 
 
-parameters = embedding.parameters() | encoder.parameters() | attention.parameters() | classes.parameters()
-optimizer = Optimizer(parameters, Recipe("adam", rate=0.01))
-for step in range(150):
+optimizer = Adam([embedding, encoder, attention, classes], rate=0.01, clip=2)
+for _ in range(150):
     tape, gradients = Tape(), Gradients()
     _, _, log_p = classify(tape, *reviews(32))
     tape.backward({log_p: np.full_like(log_p.data, -1 / 32)}, gradients)  # the mean cross-entropy
-    optimizer.step({name: gradients[array] for name, array in parameters.items()}, step)
+    optimizer.step(gradients)
 
 tape, (ids, mask, labels) = Tape(), reviews(100)
 words, logit, log_p = classify(tape, ids, mask, labels)

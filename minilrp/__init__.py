@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .results import load_results as load_results, save_results as save_results
     from .text.readers import Example as Example, read as read
     from .training.loop import train as train
+    from .training.optimizers import Adagrad as Adagrad, Adam as Adam
     from .validation.counterfactual import counterfactual as counterfactual
     from .validation.evaluate import evaluate as evaluate
     from .validation.result import Validation as Validation
@@ -48,6 +49,7 @@ else:
         "results": "load_results save_results",
         "text.readers": "Example read",
         "training.loop": "train",
+        "training.optimizers": "Adagrad Adam",
         "validation.counterfactual": "counterfactual",
         "validation.evaluate": "evaluate",
         "validation.result": "Validation",

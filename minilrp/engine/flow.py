@@ -13,7 +13,7 @@ from .matching import rule_for
 from .rules import Rule, Rules
 from .sums import WeightedSum
 
-INITIAL_STATES = "initial states"
+INITIAL_STATES, PADDING = "initial states", "padding"
 
 
 def per_map(relevance: Array) -> Array:

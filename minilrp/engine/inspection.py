@@ -56,7 +56,7 @@ class Inspection:
             at += (slice(None, None, -1),)
         kept = {"bias": summed.split.bias, "stabiliser": summed.split.stabiliser}
         return Redistribution(
-            to_host((relevance * summed.reach)[:, *at]),
+            to_host((relevance * summed.share)[:, *at]),
             to_host(summed.messages(relevance, at)),
             {kind: to_host(relevance[:, *at] * part[at]) for kind, part in kept.items()},
         )

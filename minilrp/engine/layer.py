@@ -119,6 +119,9 @@ class Gradients:
             self._sums[id(parameter)] = parameter, backend_of(parameter).zeros(parameter.shape, parameter.dtype)
         return self._sums[id(parameter)][1]
 
+    def __contains__(self, parameter: Array) -> bool:
+        return id(parameter) in self._sums
+
     def add(self, parameter: Array, rows: Array) -> None:
         """Adds rows [..., *parameter.shape], summed over their leading axes."""
         if self.wanted:

@@ -19,7 +19,7 @@ class WeightedSum:
         self.ops, self.z, self.count = backend_of(z), z, count
         self.has_bias, self.bias = bias is not None, 0.0 if bias is None else bias
         self.split = rule.split(self)
-        self.reach: Array = 1.0
+        self.share: Array = 1.0
 
     def total(self, of_input: View, of_weight: View) -> Array:
         raise NotImplementedError
@@ -28,11 +28,11 @@ class WeightedSum:
         """of_input(x_i) * of_weight(w_ij) as [batch, ..., i, j], at one place of the leading axes."""
         raise NotImplementedError
 
-    def behind(self, reach: Array) -> Self:
-        """This sum for relevance of which only the part `reach` arrives here. It saves a pass over all the maps."""
+    def scaled(self, share: Array) -> Self:
+        """This sum, when only `share` of the relevance that it is given arrives. It saves a pass over all the maps."""
         other = copy.copy(self)
-        terms = tuple(term._replace(factor=term.factor * reach) for term in self.split.terms)
-        other.split, other.reach = Split(terms, self.split.bias * reach, self.split.stabiliser * reach), reach
+        terms = tuple(term._replace(factor=term.factor * share) for term in self.split.terms)
+        other.split, other.share = Split(terms, self.split.bias * share, self.split.stabiliser * share), share
         return other
 
     def messages(self, relevance: Array, at: tuple[slice | int, ...]) -> Array:
@@ -67,10 +67,12 @@ class MatrixSum(WeightedSum):
     def weights(self, of_input: View, of_weight: View, at: tuple[slice | int, ...]) -> Array:
         return of_input(self.x[at])[..., None] * of_weight(self.weight).T
 
-    def to_inputs(self, relevance: Array, columns: slice = slice(None)) -> Array:
-        x, weight, rows = as_rows(self.x[..., columns]), self.weight[:, columns], _maps_of_rows(relevance)
+    def to_inputs(self, relevance: Array, columns: slice = slice(None), step: int | None = None) -> Array:
+        """The messages summed over j. With `step`, `relevance` is that of one position: [maps, batch, j]."""
+        at = (slice(None), slice(None) if step is None else step)
+        x, weight, rows = as_rows(self.x[at][..., columns]), self.weight[:, columns], _maps_of_rows(relevance)
         first, *others = (
-            self.ops.redistribute(rows, as_rows(factor), of_weight(weight), of_input(x))
+            self.ops.redistribute(rows, as_rows(factor[at]), of_weight(weight), of_input(x))
             for factor, of_input, of_weight in self.split.terms
         )
         return sum(others, first).reshape(*relevance.shape[:-1], x.shape[-1])

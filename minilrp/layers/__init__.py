@@ -3,20 +3,26 @@
 from .activations import GELU, Activation, ReLU, Sigmoid, SiLU, Tanh
 from .attention import Attention
 from .bilstm import BiLSTM
+from .convolution import Conv1d
 from .copying import CopyMixture
 from .coverage import CoverageLoss
 from .decoder import Decoder
 from .dense import Dense
+from .dropout import Dropout
 from .embedding import Embedding
+from .gru import GRU, BiGRU
 from .joins import Add, Concatenate, SumDirections
 from .lstm import LSTM
 from .norms import LayerNorm, RMSNorm
 from .output import Output
-from .pytorch import lstm_stack
+from .pooling import LastPool, MaxPool, MeanPool
+from .pytorch import gru_stack, lstm_stack
 from .rules import AttentionRule, CopyRule, with_attention_cut
+from .sequential import Sequential
 
 __all__ = [
-    "GELU", "LSTM", "Activation", "Add", "Attention", "AttentionRule", "BiLSTM", "Concatenate", "CopyMixture",
-    "CopyRule", "CoverageLoss", "Decoder", "Dense", "Embedding", "LayerNorm", "Output", "RMSNorm", "ReLU", "SiLU",
-    "Sigmoid", "SumDirections", "Tanh", "lstm_stack", "with_attention_cut",
+    "GELU", "GRU", "LSTM", "Activation", "Add", "Attention", "AttentionRule", "BiGRU", "BiLSTM", "Concatenate",
+    "Conv1d", "CopyMixture", "CopyRule", "CoverageLoss", "Decoder", "Dense", "Dropout", "Embedding", "LastPool",
+    "LayerNorm", "MaxPool", "MeanPool", "Output", "RMSNorm", "ReLU", "Sequential", "SiLU", "Sigmoid", "SumDirections",
+    "Tanh", "gru_stack", "lstm_stack", "with_attention_cut",
 ]  # fmt: skip

@@ -21,7 +21,7 @@ from minilrp.kernels.records import AttentionSums
 from .attention_scores import ScoreRelevance
 from .dense import Dense, DenseRecord
 from .rules import AttentionRule
-from .weights import Arrays
+from .weights import Arrays, refuse_unknown
 
 Step = Callable[[int], None]
 
@@ -202,6 +202,7 @@ class Attention(Layer):
     @classmethod
     def from_arrays(cls, name: str, arrays: Arrays, state: int | None = None, memory: int | None = None) -> Self:
         """From the dense layers "name.keys", "name.query", "name.score" and, if present, "name.coverage"."""
+        refuse_unknown(arrays, name, ("keys", "query", "score", "coverage"))
         keys = Dense.from_arrays(f"{name}.keys", arrays, memory)
         width, covering = len(keys.weight), f"{name}.coverage.weight" in arrays
         return cls(

@@ -56,7 +56,7 @@ class ScoreRelevance:
 
         r_score = score * (r_a - a * r_a.sum(-1, keepdims=True))
         flow.absorb(f"{layer.name} softmax", r_a * (1 - score + (a * score).sum(-1, keepdims=True)))
-        inner = inner.behind(xp.moveaxis(outer.shares(), 0, -1))
+        inner = inner.scaled(xp.moveaxis(outer.shares(), 0, -1))
         flow.absorb(
             f"{layer.score.name} stabiliser", r_score * (outer.split.stabiliser + inner.split.stabiliser.sum(-1))
         )

@@ -10,7 +10,7 @@ from minilrp.engine.flow import Flow
 from minilrp.engine.layer import Gradients, Layer
 
 from .lstm import LSTM, LSTMRecord
-from .weights import Arrays
+from .weights import Arrays, refuse_unknown
 
 Records = tuple[LSTMRecord, LSTMRecord]
 
@@ -70,6 +70,7 @@ class BiLSTM(Layer):
     @classmethod
     def from_arrays(cls, name: str, arrays: Arrays, inputs: int | None = None) -> Self:
         """From the arrays of the LSTMs "name.forward" and "name.backward"."""
+        refuse_unknown(arrays, name, ("forward", "backward"))
         right = LSTM.from_arrays(f"{name}.forward", arrays, inputs)
         return cls(
             name, right, LSTM.from_arrays(f"{name}.backward", arrays, right.weight_ih.shape[1], right.hidden, True)

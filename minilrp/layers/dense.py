@@ -10,7 +10,7 @@ from minilrp.engine.flow import Flow
 from minilrp.engine.layer import Gradients, Layer, as_rows
 from minilrp.engine.sums import MatrixSum
 
-from .weights import Arrays, full_name, take, uniform
+from .weights import Arrays, refuse_unknown, take, take_optional, uniform
 
 
 class DenseRecord(NamedTuple):
@@ -57,6 +57,6 @@ class Dense(Layer):
     @classmethod
     def from_arrays(cls, name: str, arrays: Arrays, inputs: int | None = None, outputs: int | None = None) -> Self:
         """From "name.weight" and, if present, "name.bias", as PyTorch's nn.Linear has them."""
+        refuse_unknown(arrays, name, ("weight", "bias"))
         weight = take(arrays, name, "weight", (outputs, inputs))
-        bias = take(arrays, name, "bias", (len(weight),)) if full_name(name, "bias") in arrays else None
-        return cls(name or "dense", weight, bias)
+        return cls(name or "dense", weight, take_optional(arrays, name, "bias", (len(weight),)))

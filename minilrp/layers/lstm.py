@@ -20,7 +20,7 @@ from minilrp.engine.layer import Gradients, Layer, as_rows
 from minilrp.engine.sums import MatrixSum, TermSum
 
 from .activations import sigmoid
-from .weights import Arrays, take, uniform
+from .weights import Arrays, refuse_unknown, take, uniform
 
 Steps = Callable[[range], None]
 
@@ -171,7 +171,7 @@ class LSTM(Layer):
         # Each gate is a weighted sum over [x_t; state_(t-1)].
         read = xp.concatenate([saved.x, saved.state[:, :-1]], -1)
         weight = xp.concatenate([self.weight_ih[rows, :inputs], self._state_weight(saved, rows)], 1)
-        gate_sum = MatrixSum(rule.sums, read, weight, self.bias[rows], saved.z[..., rows]).behind(reach)
+        gate_sum = MatrixSum(rule.sums, read, weight, self.bias[rows], saved.z[..., rows]).scaled(reach)
         terms = gate_sum.split.terms
 
         maps = len(next(part for part in (r_all, r_h, r_c) if part is not None))
@@ -240,6 +240,7 @@ class LSTM(Layer):
         cls, name: str, arrays: Arrays, inputs: int | None = None, hidden: int | None = None, reverse: bool = False
     ) -> Self:
         """From "name.weight_ih", "name.weight_hh" and "name.bias"."""
+        refuse_unknown(arrays, name, ("weight_ih", "weight_hh", "bias"))
         n = hidden or take(arrays, name, "weight_hh", (None, None)).shape[1]
         weight_ih = take(arrays, name, "weight_ih", (4 * n, inputs))
         weight_hh = take(arrays, name, "weight_hh", (4 * n, n))

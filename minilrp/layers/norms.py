@@ -8,7 +8,7 @@ from minilrp.engine.layer import Gradients, Layer
 from minilrp.engine.rules import SumRule, View
 from minilrp.engine.sums import TermSum, WeightedSum
 
-from .weights import Arrays, take, take_optional
+from .weights import Arrays, refuse_unknown, take, take_optional
 
 
 class NormRecord(NamedTuple):
@@ -43,6 +43,7 @@ class RMSNorm(Layer):
     @classmethod
     def from_arrays(cls, name: str, arrays: Arrays, eps: float = 1e-6) -> Self:
         """From "name.weight", as PyTorch's nn.RMSNorm has it. A state_dict does not hold eps."""
+        refuse_unknown(arrays, name, ("weight",))
         return cls(name or "norm", take(arrays, name, "weight", (None,)), eps)
 
 
@@ -76,6 +77,7 @@ class LayerNorm(Layer):
     @classmethod
     def from_arrays(cls, name: str, arrays: Arrays, eps: float = 1e-5) -> Self:
         """From "name.weight" and, if present, "name.bias", as PyTorch's nn.LayerNorm has them."""
+        refuse_unknown(arrays, name, ("weight", "bias"))
         weight = take(arrays, name, "weight", (None,))
         return cls(name or "norm", weight, take_optional(arrays, name, "bias", weight.shape), eps)
 

@@ -1,6 +1,6 @@
 """Fresh weights, and weights taken from a plain mapping of arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,16 @@ def take(arrays: Arrays, prefix: str, field: str, shape: tuple[int | None, ...])
 
 def take_optional(arrays: Arrays, prefix: str, field: str, shape: tuple[int | None, ...]) -> np.ndarray | None:
     return take(arrays, prefix, field, shape) if full_name(prefix, field) in arrays else None
+
+
+def refuse_unknown(arrays: Arrays, prefix: str, fields: Collection[str]) -> None:
+    """An array under "prefix." that the layer does not read means that it would compute something else."""
+    start = full_name(prefix, "")
+    unknown = [key for key in arrays if key.startswith(start) and key.removeprefix(start).split(".")[0] not in fields]
+    if unknown:
+        remedy = "; make pruning or a parametrization permanent before saving"
+        altered = any(key.endswith(("_orig", "_mask", "_g", "_v")) or "parametrizations." in key for key in unknown)
+        raise InputError(f"the layer {prefix!r} has no place for the arrays {', '.join(unknown)}{remedy * altered}")
 
 
 def full_name(prefix: str, field: str) -> str:

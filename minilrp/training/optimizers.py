@@ -1,8 +1,16 @@
-"""Adagrad and Adam, with the gradient's norm clipped."""
+"""Adagrad and Adam, with the gradient's norm clipped.
+
+`Adam` and `Adagrad` train any layers. `Optimizer` is what they share with the summarizer's training, which can resume.
+"""
 
 import math
+import sys
+from collections.abc import Sequence
 
 from minilrp.engine.backend import Array, backend_of, to_host
+from minilrp.engine.layer import Gradients, Layer
+from minilrp.errors import InputError, NonFiniteError
+from minilrp.layers import Sequential
 
 from .recipe import Recipe
 
@@ -40,3 +48,44 @@ class Optimizer:
                 shrink = 1 - rate * recipe.weight_decay * (weight.ndim > 1)
                 ops.adam(weight, gradients[name], self.state[f"{name}.mean"], squares, clip, *adam, shrink)
         return norm
+
+
+class _LayerOptimizer:
+    def __init__(
+        self, model: Layer | Sequence[Layer], kind: str, rate: float, clip: float | None, decay: float
+    ) -> None:
+        parameters = Sequential("model", [model] if isinstance(model, Layer) else model).parameters()
+        if not parameters:
+            raise InputError("these layers have no parameters to train")
+        recipe = Recipe(kind, rate, weight_decay=decay, clip=sys.float_info.max if clip is None else clip)
+        self._optimizer, self._steps = Optimizer(parameters, recipe), 0
+
+    def step(self, gradients: Gradients) -> float:
+        """Changes the layers' arrays in place. Returns the gradient's norm before clipping."""
+        parameters = self._optimizer.parameters
+        if not any(array in gradients for array in parameters.values()):
+            raise InputError("no parameter of this optimizer has a gradient; call tape.backward(seeds, gradients)")
+        norm = self._optimizer.step({name: gradients[array] for name, array in parameters.items()}, self._steps)
+        if not math.isfinite(norm):
+            raise NonFiniteError("the gradient is not finite, so the weights were left as they are")
+        self._steps += 1
+        return norm
+
+
+class Adam(_LayerOptimizer):
+    """Trains a layer, or a list of them. `clip` is the largest norm of the whole gradient.
+
+    The weight decay is decoupled, as in AdamW, and spares vectors such as biases.
+    """
+
+    def __init__(
+        self, model: Layer | Sequence[Layer], rate: float = 1e-3, *, weight_decay: float = 0, clip: float | None = None
+    ) -> None:
+        super().__init__(model, "adam", rate, clip, weight_decay)
+
+
+class Adagrad(_LayerOptimizer):
+    """Trains a layer, or a list of them. The sums of squares start at 0.1."""
+
+    def __init__(self, model: Layer | Sequence[Layer], rate: float = 0.15, *, clip: float | None = None) -> None:
+        super().__init__(model, "adagrad", rate, clip, 0)

@@ -41,7 +41,9 @@ RULES = {
 KINDS = [
     "dense", "dense without bias", "embedding", "tanh", "concatenate", "sum", "lstm", "reversed lstm from a state",
     "bilstm", "attention", "covering attention", "decoder", "output", "copy", "coverage", "model", "pointer model",
-    "relu", "sigmoid", "silu", "gelu", "tanh gelu", "add", "layer norm", "rms norm",
+    "relu", "sigmoid", "silu", "gelu", "tanh gelu", "add", "layer norm", "rms norm", "gru",
+    "reversed gru from a state", "bigru", "conv", "strided conv", "mean pool", "max pool", "last pool", "dropout",
+    "sequential",
 ]  # fmt: skip
 
 
@@ -65,6 +67,9 @@ def build(kind, seed, ops):
         summaries = [np.append(rng.integers(4, 12, rng.integers(5)), ids[0]) for ids in sources]
         data = make_batch(sources, summaries, model.config, ops)
         return lambda tape: tuple(model.network.loss_terms(tape, data)), (), {}
+    if kind == "dropout":
+        dropout = layers.Dropout("dropout", 0.3)
+        return lambda tape, x: tape(dropout, x, rng=np.random.default_rng(seed)), [normal(batch, time, inputs)], {}
     x, memory, state = (
         normal(batch, time, inputs),
         normal(batch, source, inputs),
@@ -77,6 +82,14 @@ def build(kind, seed, ops):
         normal(batch, time, 1),
         abs(normal(batch, time, time + source)) + 0.01,
     )
+    holes = move(rng.random((batch, time)) < 0.5)  # some rows are empty
+    stack = [
+        layers.Embedding.random("embedding", 7, inputs, rng),
+        layers.Sequential("block", [layers.Conv1d.random("conv", inputs, 3, 3, rng, padding=1, stride=2)]),
+        layers.BiGRU.random("gru", 3, 2, rng),
+        layers.MeanPool("pool"),
+        layers.Dense.random("head", 4, 2, rng),
+    ]
     layer, arrays, options = {
         "dense": (layers.Dense.random("dense", inputs, hidden, rng), [x], {}),
         "dense without bias": (layers.Dense.random("dense", inputs, hidden, rng, bias=False), [x[:, 0]], {}),
@@ -103,6 +116,19 @@ def build(kind, seed, ops):
             {"mask": mask(time)},
         ),
         "bilstm": (layers.BiLSTM.random("bilstm", inputs, hidden, rng), [x], {"mask": mask(time)}),
+        "gru": (layers.GRU.random("gru", inputs, hidden, rng), [x], {"mask": mask(time)}),
+        "reversed gru from a state": (
+            layers.GRU.random("gru", inputs, hidden, rng, True),
+            [x, state[0]],
+            {"mask": mask(time)},
+        ),
+        "bigru": (layers.BiGRU.random("bigru", inputs, hidden, rng), [x], {"mask": mask(time)}),
+        "conv": (layers.Conv1d.random("conv", inputs, hidden, 4, rng, padding="same"), [x], {"mask": mask(time)}),
+        "strided conv": (layers.Conv1d.random("conv", inputs, 3, 2, rng, padding=2, stride=2, dilation=3), [x], {}),
+        "mean pool": (layers.MeanPool("pool"), [x], {"mask": holes}),
+        "max pool": (layers.MaxPool("pool"), [x], {"mask": holes}),
+        "last pool": (layers.LastPool("pool", bidirectional=True), [x], {"mask": holes}),
+        "sequential": (layers.Sequential("model", stack), [ids], {"mask": mask(time)}),
         "attention": (attention(False), [normal(batch, time, hidden), memory], {"mask": mask(source)}),
         "covering attention": (attention(True), [normal(batch, time, hidden), memory], {"mask": mask(source)}),
         "decoder": (
