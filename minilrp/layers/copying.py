@@ -53,8 +53,8 @@ class CopyMixture(Layer):
         return d_log_generated, d_switch[..., None], d_log_copied[..., None] * saved.per_mass, None
 
     def relevance(self, saved: CopyRecord, flow: Flow, r_log_p: Array, r_copied: Array) -> tuple:
-        """Relevance of p splits by its shares. What was copied goes straight to the positions that hold the word."""
-        ops, even, r_generated = backend_of(saved.copied), CopyRule.of(flow.rule(self)).even, None
+        """Relevance of p splits by its shares. What was copied goes to the positions that hold the word."""
+        ops, rule, r_generated = backend_of(saved.copied), CopyRule.of(flow.rule(self)), None
         if r_log_p is not None:
             r_generated, r_copied = (
                 r_log_p * saved.generated,
@@ -62,8 +62,9 @@ class CopyMixture(Layer):
             )
         holds = (saved.per_mass > 0).astype(saved.copied.dtype)
         count = holds.sum(-1, keepdims=True)
-        shares = (1 - even) * saved.attention * saved.per_mass + even * holds / ops.xp.maximum(count, 1)
-        r_source = ops.matmul(r_copied.swapaxes(0, 1), shares).swapaxes(0, 1)
-        flow.route(COPY_ROUTE, r_source)
+        shares = (1 - rule.even) * saved.attention * saved.per_mass + rule.even * holds / ops.xp.maximum(count, 1)
         flow.absorb(f"{self.name} stabiliser", r_copied * (count[..., 0] == 0))  # only the floor _TINY held the word
-        return r_generated, None, None, r_source
+        flow.route(COPY_ROUTE, r_copied * (count[..., 0] > 0))
+        if rule.through_attention:
+            return r_generated, None, r_copied[..., None] * shares, None
+        return r_generated, None, None, ops.matmul(r_copied.swapaxes(0, 1), shares).swapaxes(0, 1)

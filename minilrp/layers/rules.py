@@ -19,6 +19,7 @@ class AttentionRule(Rule):
 @dataclass(frozen=True, kw_only=True)
 class CopyRule(Rule):
     even: float = 0.0  # the part of a copied share that a word's positions get evenly, and not by their attention
+    through_attention: bool = False  # a copied share goes to the attention weights, which asks why those positions
 
     def __post_init__(self) -> None:
         if not 0 <= self.even <= 1:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from minilrp.engine.backend import to_host
-from minilrp.engine.rules import Epsilon
+from minilrp.engine.rules import Epsilon, Gamma
 from minilrp.engine.tape import Tape
 from minilrp.errors import InputError
 from minilrp.layers import AttentionRule, CopyRule
@@ -39,6 +39,8 @@ class LrpRule(AttentionRule, CopyRule):
 
 
 _LRP = Walk(LrpRule(Epsilon(1e-4), temperature=3, even=0.5), centred=True, through_switch=True)
+# Contributions to an attention score mostly cancel. The gamma rule keeps those that raised it.
+_CUES = Walk(LrpRule(Gamma(1), through_attention=True), centred=True, through_switch=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +70,7 @@ class Summarizer(Model):
 
     @property
     def methods(self) -> Mapping[str, Walk]:
-        return {"lrp": _LRP}
+        return {"lrp": _LRP, "cues": _CUES} if self.config.pointer else {"lrp": _LRP}
 
     @property
     def unknown(self) -> int:
