@@ -4,11 +4,14 @@ import argparse
 import importlib
 import io
 import logging
+import os
 import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
-import minilrp
+from minilrp import __version__
 from minilrp.errors import InputError, MinilrpError
 
 COMMANDS = {
@@ -22,26 +25,31 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    try:
-        return _run(_parse(sys.argv[1:] if arguments is None else list(arguments)))
-    except KeyboardInterrupt:  # while the libraries load
-        print("Stopped.", file=sys.stderr)
-        return 128 + signal.SIGINT
+    with _stopping_at_once():
+        options = _parse(sys.argv[1:] if arguments is None else list(arguments))
+    return _run(options)
 
 
-class _Version(argparse.Action):
-    """Looks the version up only when it is asked for."""
+@contextmanager
+def _stopping_at_once() -> Iterator[None]:
+    """A library that is loading can swallow a KeyboardInterrupt, and there is nothing to clean up yet."""
 
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        print(parser.prog, minilrp.__version__)
-        parser.exit()
+    def stop(number: int, frame: object) -> None:
+        print("Stopped.", file=sys.stderr, flush=True)
+        os._exit(128 + number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    with ExitStack() as stack:
+        if is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, stop))
+        yield
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="minilrp", description="Explain a neural summarizer, and test the explanation."
     )
-    parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version")
+    parser.add_argument("--version", action="version", version=f"minilrp {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, purpose in COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
