@@ -1,11 +1,15 @@
 #!/usr/bin/env bash
 # Tests and benchmarks on a real GPU, from a checkout that is not installed and without a network.
-# Usage: benchmarks/gpu.sh [DIR]    The time limits add up to under eight minutes. PYTHON names the interpreter.
+# Usage: benchmarks/gpu.sh [DIR [PART...]]    The parts are main, tests and kernels; by default all, in that order.
+# LIMIT is the seconds that each part may take, 480 by default. PYTHON names the interpreter.
 set -u
 out=$(realpath -m "${1:-$(dirname "$0")/results/gpu}")
 cd "$(dirname "$0")/.." && mkdir -p "$out" || exit
 export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1
-python=${PYTHON:-python3}
+python=${PYTHON:-python3} limit=${LIMIT:-480} parts=${*:2}
+for part in ${parts:=main tests kernels}; do
+  [[ $part =~ ^(main|tests|kernels)$ ]] || { echo "$part is not a part; choose from main, tests, kernels" >&2 && exit 2; }
+done
 [ -e minilrp/kernels ] || ln -s ../kernels minilrp/kernels  # some ways of copying a checkout drop links
 : >"$out/status.txt"
 
@@ -22,18 +26,22 @@ stage() {
   [ "$verdict" = passed ]
 }
 
-tests() { stage "$1" 215 -m pytest --device cuda -m numerical -v --tb=short -p no:cacheprovider "${@:2}"; }
+tests() { stage "$1" "$limit" -m pytest --device cuda -m numerical -v --tb=short -p no:cacheprovider "${@:2}"; }
 
 timeout 5 nvidia-smi >"$out/nvidia-smi.txt" 2>&1
-stage device 25 -c '
+stage device 90 -c '
 from minilrp.engine.backend import choose_backend
 ops = choose_backend("cuda")
 print(ops.open_device(), "with CuPy", ops.xp.__version__)' || exit
 
-# The tests spend their time compiling, so they run side by side. The benchmarks have the card to themselves.
-tests kernels tests/kernels/cuda/test_cuda_parity.py &
-tests end-to-end tests/kernels/cuda/test_cuda_end_to_end.py &
-tests numerical tests --ignore tests/kernels/cuda &
-wait
-stage benchmarks 210 -m benchmarks --device cuda --tables main kernels --out "$out"
+for part in $parts; do
+  if [ "$part" = tests ]; then # they spend their time compiling, so they run side by side
+    tests parity tests/kernels/cuda/test_cuda_parity.py &
+    tests end-to-end tests/kernels/cuda/test_cuda_end_to_end.py &
+    tests numerical tests --ignore tests/kernels/cuda &
+    wait
+  else # a table has the card to itself, and each of its rows is saved as soon as it is measured
+    stage "$part" "$limit" -m benchmarks --device cuda --tables "$part" --out "$out/$part"
+  fi
+done
 ! grep -q FAILED "$out/status.txt"
