@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from minilrp.errors import InputError
+from minilrp.models.loading import is_pretrained
 from minilrp.models.lstm.checkpoint import Checkpoint, read_checkpoint
 from minilrp.models.lstm.config import PRESETS, Config
 from minilrp.models.lstm.model import BUNDLED, Summarizer
@@ -21,6 +22,10 @@ from .recipe import DEFAULT_RATES, FINE_TUNING_RATE, RECIPES, Recipe
 _LIMITS = ("steps", "epochs", "minutes")
 _FIXED_BY_WEIGHTS = ("vocabulary", "embedding", "hidden", "pointer")
 _FIXED_ON_RESUME = (*_FIXED_BY_WEIGHTS, "optimizer", "preset")
+_WHAT_CAN_BE_TUNED = (
+    'Training goes on from one of minilrp\'s checkpoints, or from "small", the bundled model; '
+    "it cannot fine-tune a pretrained Transformer"
+)
 log = logging.getLogger("minilrp")
 
 
@@ -53,14 +58,15 @@ def weights_file(model: Any) -> Path | None:
     """The checkpoint that `train`'s `model` names. Nothing is downloaded."""
     if model is None or isinstance(model, Summarizer):
         return None
-    if model == "small":
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"a {type(model).__name__} cannot be trained. {_WHAT_CAN_BE_TUNED}")
+    if model == "small" and not os.path.exists(model):
         return BUNDLED
-    if isinstance(model, str | os.PathLike) and (os.path.isfile(model) or Path(model).suffix == ".h5"):
-        return Path(model)
-    raise InputError(
-        f'{model} is not a checkpoint file. Training goes on from a checkpoint of minilrp\'s, or from "small", the '
-        "bundled model; it cannot fine-tune a pretrained Transformer"
-    )
+    if is_pretrained(model):
+        raise InputError(f"{model} is a folder or a hub name. {_WHAT_CAN_BE_TUNED}")
+    if not os.path.exists(model):
+        raise InputError(f"{model}: no such file. {_WHAT_CAN_BE_TUNED}")
+    return Path(model)
 
 
 def start(
