@@ -1,4 +1,4 @@
-"""Several processes with one GPU each, and sums over all of them through NCCL."""
+"""Sums over several processes with one GPU each, through NCCL."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,19 +9,7 @@ import numpy as np
 from minilrp.errors import DeviceError
 
 from ..records import Array
-from .device import count_devices
 from .launcher import PRECISIONS
-
-
-def select_device(local_rank: int) -> None:
-    """Gives the calling thread the GPU of its rank on this machine. Call it before any array is made."""
-    count = count_devices()
-    if local_rank >= count:
-        raise DeviceError(
-            f"this machine runs at least {local_rank + 1} processes but shows them {count} GPU{'s' * (count > 1)}; "
-            "start one process for each GPU and let each see them all, or use the CPU"
-        )
-    cupy.cuda.Device(local_rank).use()
 
 
 def summer(rank: int, size: int, broadcast: Callable[[Any], Any]) -> Callable[[list[Array]], None]:

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import cupy
+import numpy as np
 
 from minilrp.errors import DeviceError
+
+from .optimizers import sum_of_squares
 
 _INSTALL = 'run pip install ".[cuda13]" (or ".[cuda12]" for an older driver) in the checkout, or use the CPU'
 _OLDEST = 70  # the compute capability that __grid_constant__ needs
@@ -22,7 +25,7 @@ class OutOfMemory(DeviceError, MemoryError):
         )
 
 
-def count_devices() -> int:
+def _count_devices() -> int:
     try:
         count = cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
@@ -35,9 +38,16 @@ def count_devices() -> int:
     return count
 
 
-def open_device() -> str:
-    """The name of the current GPU. It makes no context there, so a process may still choose another."""
-    count_devices()
+def open_device(local_rank: int | None = None) -> str:
+    """The name of the current GPU, or of the one that this rank on its machine takes, once a kernel has run there."""
+    count = _count_devices()
+    if local_rank is not None:
+        if local_rank >= count:
+            raise DeviceError(
+                f"this machine runs at least {local_rank + 1} processes but shows them {count} GPU{'s' * (count > 1)}; "
+                "start one process for each GPU and let each see them all, or use the CPU"
+            )
+        cupy.cuda.Device(local_rank).use()
     card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
     name = card["name"].decode()
     try:
@@ -50,7 +60,21 @@ def open_device() -> str:
             f"{name} lacks compute capability {oldest / 10} or cooperative launches; use a newer GPU or the CPU"
         )
     _explain_lack_of_memory()
+    _try_out(name)
     return name
+
+
+def _try_out(name: str) -> None:
+    """A busy card fails only when it gets a context, and missing headers only when CuPy compiles its own kernels."""
+    try:
+        float(sum_of_squares(cupy.ones(2, np.float32)))
+        cupy.cuda.get_cublas_handle()
+    except (RuntimeError, OSError, cupy.cuda.compiler.CompileException) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise DeviceError(
+            f"{name} cannot run a first kernel ({cause}); check that no other program holds it (nvidia-smi lists "
+            f"them) and that CUPY_CACHE_DIR or your home can be written. If CUDA's headers are missing, {_INSTALL}"
+        ) from error
 
 
 @functools.cache

@@ -5,6 +5,8 @@ of a layout are remembered, which keeps a launch cheap enough for a time loop.
 """
 
 import functools
+import logging
+import os
 import re
 import struct
 import threading
@@ -64,7 +66,7 @@ class Kernel:
         self._struct = struct.Struct("=" + "".join(codes) + "Q" * self.cooperative)
         self._packed = np.dtype((np.void, self._struct.size))
         self._plan: Callable[..., _Plan] = functools.lru_cache(256)(self._check)
-        self._compiled = functools.cache(lambda precision: cupy.RawKernel(self.source(precision), self.entry, OPTIONS))
+        self._compiled = functools.cache(self._compile)
 
     @property
     def entry(self) -> str:
@@ -74,6 +76,13 @@ class Kernel:
         sizes = f"constexpr int THREADS = {THREADS}, BLOCKS_EACH = {BLOCKS_EACH};"
         entry = f"ENTRY({self.entry}, {self.name}<{precision}>, {self._struct.size})\n"
         return "\n".join([sizes, read_source("common.cuh"), read_source(self.file), entry])
+
+    def _compile(self, precision: str) -> Any:
+        kernel, before = cupy.RawKernel(self.source(precision), self.entry, OPTIONS), _cache_stamp()
+        kernel.compile()
+        if _cache_stamp() != before:  # CuPy does not say whether it found the kernel on disk
+            _announce_compiling()
+        return kernel
 
     def __call__(self, blocks: int, *arguments: Any) -> None:
         array = cupy.ndarray
@@ -121,6 +130,16 @@ class Kernel:
             require(contiguous, f"{where} needs a contiguous last axis, but has strides {strides}")
             geometry.append(struct.pack(f"={2 * len(shape)}q", *shape, *(step // dtype.itemsize for step in strides)))
         return _Plan(self._compiled(PRECISIONS[np.dtype(real)]), geometry)
+
+
+def _cache_stamp() -> int | None:
+    folder = Path(os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache")))
+    return folder.stat().st_mtime_ns if folder.is_dir() else None
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    logging.getLogger("minilrp").warning("Compiling kernels for this GPU; later runs reuse them.")
 
 
 def _fits(sizes: dict[str, float], axis: str, size: int) -> bool:

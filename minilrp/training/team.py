@@ -77,13 +77,15 @@ class _MPITeam(Team):
         sys.excepthook = report_and_fail
 
     def device(self, device: str) -> str:
-        name = super().device(device)
+        name = choose_backend(device, self.machine.rank).NAME
         if len(set(self.everyone(name))) > 1:
-            raise DeviceError("some ranks have a GPU and some have none; choose --device cpu or other machines")
+            raise DeviceError(
+                "only some ranks have a working GPU of their own; start one process for each GPU, or choose "
+                "--device cpu (--device cuda names the cause)"
+            )
         if name == "cuda" and self._sum_on_gpus is None:
             from minilrp.kernels.cuda import collectives
 
-            collectives.select_device(self.machine.rank)
             self._sum_on_gpus = collectives.summer(self.rank, self.size, self.world.bcast)
         return name
 
@@ -106,8 +108,8 @@ class _MPITeam(Team):
 def join() -> Team:
     variable = next((name for name in _SIZE_VARIABLES if os.environ.get(name)), "")
     pmix_rank = os.environ.get("PMIX_RANK")  # PMIx gives no size, so only a rank above 0 shows that there are others
-    least = max(int(os.environ.get(variable, 1)), int(pmix_rank or 0) + 1)
-    if least == 1 and pmix_rank is None:
+    least = int(os.environ[variable]) if variable else int(pmix_rank or 0) + 1
+    if least == 1 and (variable or pmix_rank is None):  # MPI is left alone: it aborts under a launcher of another kind
         return Team()
     problem = "this is one of several processes, but {}, so each would repeat the whole job; {}"
     if variable == "SLURM_STEP_NUM_TASKS":

@@ -40,6 +40,15 @@ def test_a_lone_process_runs(train_under, tmp_path, variables):
     assert (tmp_path / "model.h5").exists()
 
 
+@pytest.mark.parametrize("rank", [0, 2])
+def test_a_task_that_is_said_to_be_alone_does_not_start_mpi(train_under, monkeypatch, rank):
+    class Aborting:
+        MPI = property(lambda self: pytest.fail("MPI was started"))
+
+    monkeypatch.setitem(sys.modules, "mpi4py", Aborting())
+    assert train_under({"SLURM_STEP_NUM_TASKS": 1, "PMIX_RANK": rank}) == 0
+
+
 @pytest.mark.parametrize("variables", [{"SLURM_STEP_NUM_TASKS": 4}, {"PMIX_RANK": 1}, {"PMI_SIZE": 2}], ids=str)
 def test_processes_that_cannot_join_refuse_to_run_copies(train_under, tmp_path, capsys, variables):
     assert train_under(variables) == 1

@@ -2,12 +2,18 @@
 
 import importlib
 import inspect
+import os
 import queue
+import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from tiny_models import random_model, random_text
 
+from minilrp.cli.main import main
 from minilrp.engine.backend import backend_of, choose_backend
 from minilrp.errors import DeviceError
 
@@ -77,6 +83,49 @@ def test_without_a_usable_gpu_cuda_fails_and_auto_takes_the_cpu(machine, devices
     assert choose_backend("auto").NAME == "cpu"
 
 
+@pytest.mark.parametrize("cause", ["busy or unavailable", "cuda_fp16.h", "Permission denied"])
+def test_a_card_that_can_run_no_kernel_is_found_out_at_the_start(machine, emulation, cause):
+    cuda = emulation.real_cupy.cuda
+    machine.fault = {
+        "busy or unavailable": cuda.runtime.CUDARuntimeError(46),
+        "cuda_fp16.h": cuda.compiler.CompileException('cannot open "cuda_fp16.h"\nmore', "", "a.cu", (), "nvrtc"),
+        "Permission denied": PermissionError(13, "Permission denied"),
+    }[cause]
+    with pytest.raises(DeviceError, match=f"emulated cannot run a first kernel .*{cause}.*; check"):
+        choose_backend("cuda")
+    assert choose_backend("auto").NAME == "cpu"
+
+
+def test_a_command_names_its_gpu_once(machine, console, capsys, tmp_path):
+    random_model().save(tmp_path / "model.h5")
+    (tmp_path / "a.txt").write_text(random_text(9))
+    assert main(["summarize", str(tmp_path / "a.txt"), "--model", str(tmp_path / "model.h5"), "--max-words", "2"]) == 0
+    assert re.findall("Device.*", capsys.readouterr().err) == ["Device: cuda (emulated)"]
+
+
+def test_compiling_is_announced_once_and_not_when_the_kernels_are_on_disk(
+    emulated, machine, tmp_path, monkeypatch, caplog
+):
+    def notices_of_a_process():
+        caplog.clear()
+        launcher._announce_compiling.cache_clear()
+        for name in ("Adagrad", "Adam"):
+            launcher.Kernel("optimizers.cu", name)._compiled("float")
+        return caplog.messages
+
+    launcher, machine.cache = importlib.import_module("minilrp.kernels.cuda.launcher"), tmp_path / "kernels"
+    monkeypatch.setenv("CUPY_CACHE_DIR", str(machine.cache))
+    assert notices_of_a_process() == ["Compiling kernels for this GPU; later runs reuse them."]
+    assert notices_of_a_process() == []
+
+
+def test_auto_takes_the_cpu_where_cupy_cannot_make_its_cache(emulation, tmp_path):
+    (tmp_path / "file").touch()
+    script = "from minilrp.engine.backend import choose_backend\nprint(choose_backend('auto').NAME)"
+    environment = os.environ | {"CUPY_CACHE_DIR": str(tmp_path / "file" / "kernels")}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "cpu\n"
+
+
 def test_lack_of_memory_says_what_to_do(emulated, machine):
     machine.largest_allocation, column = 2**20, emulated.zeros((1024, 1), np.float32)
     for allocate in (lambda: emulated.empty((1024, 1024), np.float32), lambda: column * column.T):
@@ -89,12 +138,13 @@ def collectives(machine):
     return importlib.import_module("minilrp.kernels.cuda.collectives")
 
 
-def test_each_rank_gets_a_gpu_of_its_own(collectives, machine):
-    machine.devices = 2
-    collectives.select_device(1)
-    assert machine.device == 1
+def test_each_rank_gets_a_gpu_of_its_own_before_any_kernel_runs(machine, emulation, monkeypatch):
+    machine.devices, used = 2, []
+    monkeypatch.setattr(emulation.runtime.RawKernel, "kernel", lambda *_, **__: used.append(machine.device))
+    choose_backend("cuda", local_rank=1)
+    assert used == [1]
     with pytest.raises(DeviceError, match="at least 3 processes but shows them 2 GPUs; start one"):
-        collectives.select_device(2)
+        choose_backend("cuda", local_rank=2)
 
 
 def test_ranks_sum_their_arrays_in_place(emulated, collectives):

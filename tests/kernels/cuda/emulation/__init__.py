@@ -19,6 +19,7 @@ __all__ = ["KernelFault", "emulated_gpu", "machine", "real_cupy"]
 _cupy = ModuleType("cupy")
 vars(_cupy).update({name: getattr(arrays, name) for name in ("array", "asarray", "asnumpy", "ndarray")})
 vars(_cupy).update(RawKernel=runtime.RawKernel, cuda=runtime.cuda)
+vars(_cupy)["_environment"] = real_cupy._environment  # CuPy 14.2 looks it up by this route when it loads NVRTC
 vars(_cupy)["__getattr__"] = lambda name: (
     object.__getattribute__(_cupy, name) if name[0] == "_" else arrays.function(name)
 )

@@ -1,6 +1,7 @@
 """The emulated machine: what tests may set, and what they may count."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from cupy.cuda.memory import OutOfMemoryError
 
@@ -10,6 +11,8 @@ class Machine:
     devices: int | None = 1  # None: there is no driver
     generation: int = 9
     largest_allocation: float = float("inf")
+    fault: Exception | None = None  # what a launch meets: a busy card, or missing headers
+    cache: Path | None = None  # where compiled kernels are kept
     backwards: bool = False  # whether the last block, warp and lane run first
     edit: tuple[str, str, str] | None = None  # in this kernel's source, this text becomes that
 

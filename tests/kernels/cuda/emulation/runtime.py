@@ -17,8 +17,15 @@ class RawKernel:
         real.RawKernel(code, name, options)  # it checks the arguments, and compiles nothing yet
         self.code, self.name = code, name
 
+    def compile(self):
+        if machine.cache:
+            machine.cache.mkdir(exist_ok=True)
+            (machine.cache / self.name).touch()
+
     def kernel(self, grid, block, args, *, enable_cooperative_groups=False):
         (blocks,), (threads,), (packed,), code = grid, block, args, self.code
+        if machine.fault:
+            raise machine.fault
         if enable_cooperative_groups and blocks > RESIDENT_BLOCKS:
             raise KernelFault("the blocks of a cooperative launch do not fit at once")
         if machine.edit and self.name.endswith(machine.edit[0]):
@@ -84,6 +91,7 @@ cuda = _like(
     Device=Device,
     Event=Event,
     alloc_pinned_memory=bytearray,
+    compiler=_like(real.cuda.compiler, CompileException=real.cuda.compiler.CompileException),
     get_allocator=lambda: allocation.allocator,
     get_cublas_handle=lambda: CUBLAS_HANDLE,
     get_current_stream=lambda: SimpleNamespace(ptr=0, synchronize=_wait_for_device),
