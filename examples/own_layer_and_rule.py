@@ -30,7 +30,7 @@ class RMSNorm(Layer):
 
     def relevance(self, saved: tuple, flow: Flow, r_y: np.ndarray) -> np.ndarray:
         summed = TermSum(flow.rule(self).sums, saved[0][None], self.gain, self.bias)  # a sum of one term
-        flow.settle(self, summed, r_y)  # books what the bias and the stabiliser keep
+        flow.settle(self, summed, r_y)  # tells the ledger what the bias and the stabiliser absorb
         return r_y * summed.shares()[0]
 
 

@@ -28,7 +28,7 @@ class Layer:
     """
 
     name: str
-    #: True where `relevance` only sums over the features of the output, which lets the next layer skip them.
+    #: For `Embedding`, whose `relevance` only sums over the features: an LSTM that reads it then skips a product.
     needs_only_totals: ClassVar[bool] = False
 
     # The signatures differ from layer to layer.

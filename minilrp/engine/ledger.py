@@ -27,7 +27,7 @@ class Ledger:
 
     @property
     def imbalance(self) -> float:
-        """The largest gap between total and start, relative to the largest figure in the books. NaN if any is."""
+        """The largest gap between total and start, relative to the largest figure in the ledger. NaN if any is."""
         scale = np.max([np.abs(self.start), *map(np.abs, self.entries.values())], initial=np.finfo(float).tiny)
         return float(np.max(np.abs(self.total - self.start), initial=0) / scale)
 

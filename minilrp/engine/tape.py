@@ -1,6 +1,6 @@
 """The tape records layer calls. One reverse walk over it serves gradients and relevance."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -23,8 +23,8 @@ CONSTANTS = "constants"
 class Value:
     """An array on the tape. Only layers may compute with it, so no path can escape the walk."""
 
-    def __init__(self, data: Array, name: str, needs_only_totals: bool = False) -> None:
-        self._data, self.name, self.needs_only_totals, self.was_read = data, name, needs_only_totals, False
+    def __init__(self, data: Array, name: str) -> None:
+        self._data, self.name, self.was_read = data, name, False
 
     @property
     def data(self) -> Array:
@@ -83,7 +83,7 @@ class Tape:
                 return layer.run(self, *inputs, **options)
         self._refuse_cut(layer, inputs)
         result, saved = layer.forward(*(x._data if isinstance(x, Value) else x for x in inputs), **options)
-        outputs = tuple(Value(array, layer.name, layer.needs_only_totals) for array in as_tuple(result))
+        outputs = tuple(Value(array, layer.name) for array in as_tuple(result))
         self.nodes.append(Node(layer, inputs, outputs, saved, self._containers))
         return outputs if isinstance(result, tuple) else outputs[0]
 
@@ -138,8 +138,9 @@ class Tape:
         """Takes each value's starting relevance [maps, *shape] back to the inputs."""
         check_keys(rules, (layer for node in self.nodes for layer in (*node.containers, node.layer)))
         flow = Flow(rules, Inspection() if inspect else None)
+        summed = {y for node in self.nodes if node.layer.needs_only_totals and not inspect for y in node.outputs}
         with np.errstate(all="ignore"):  # the ledger shows any NaN, and the error below names its layer
-            reached = self._walk(seeds, lambda node, arriving: _cross(node, arriving, flow), _maps(seeds))
+            reached = self._walk(seeds, lambda node, arriving: _cross(node, arriving, flow, summed), _maps(seeds))
             for value, relevance in reached.items():
                 flow.absorb(value.name, relevance)
             ledger = flow.ledger(sum(per_map(seed) for seed in seeds.values()))
@@ -174,11 +175,8 @@ def _check_shapes(node: Node, arriving: tuple, maps: tuple) -> None:
     """The kernels trust their arguments."""
     for output, part in zip(node.outputs, arriving, strict=True):
         shape = (*maps, *output.shape)
-        if (
-            part is not None
-            and part.shape != shape
-            and not (output.needs_only_totals and part.shape == (*shape[:-1], 1))
-        ):
+        totals = (*shape[:-1], 1) if maps and node.layer.needs_only_totals else shape
+        if part is not None and part.shape not in (shape, totals):
             raise ValueError(f"an array of shape {part.shape} came back to {node.layer!r}, which needs {shape}")
 
 
@@ -187,8 +185,9 @@ def _check(node: Node, arrays: tuple, what: str) -> None:
         raise NonFiniteError(f"the {what} of the layer {node.layer!r} is not finite")
 
 
-def _cross(node: Node, arriving: tuple, flow: Flow) -> tuple:
-    totals = [isinstance(value, Value) and value.needs_only_totals and not flow.inspection for value in node.inputs]
+def _cross(node: Node, arriving: tuple, flow: Flow, summed: Collection[Value] = ()) -> tuple:
+    """The relevance of the `summed` values is handed back as totals over their features."""
+    totals = [isinstance(value, Value) and value in summed for value in node.inputs]
     own = replace(flow, totals_suffice=any(totals[:1]), entries={}, crossing=(*node.containers, node.layer))
     leaving = list(as_tuple(node.layer.relevance(node.saved, own, *arriving)))
     if flow.inspection:

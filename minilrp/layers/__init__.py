@@ -1,7 +1,7 @@
 """The layers. Each has `forward`, `backward` and `relevance`; see `minilrp.engine.layer.Layer`."""
 
 from .activations import GELU, Activation, ReLU, Sigmoid, SiLU, Tanh
-from .attention import Attention
+from .attention import Attention, AttentionStep
 from .bilstm import BiLSTM
 from .convolution import Conv1d
 from .copying import CopyMixture
@@ -12,7 +12,7 @@ from .dropout import Dropout
 from .embedding import Embedding
 from .gru import GRU, BiGRU
 from .joins import Add, Concatenate, SumDirections
-from .lstm import LSTM
+from .lstm import LSTM, LSTMCell
 from .norms import LayerNorm, RMSNorm
 from .output import Output
 from .pooling import LastPool, MaxPool, MeanPool
@@ -21,8 +21,8 @@ from .rules import AttentionRule, CopyRule, with_attention_cut
 from .sequential import Sequential
 
 __all__ = [
-    "GELU", "GRU", "LSTM", "Activation", "Add", "Attention", "AttentionRule", "BiGRU", "BiLSTM", "Concatenate",
-    "Conv1d", "CopyMixture", "CopyRule", "CoverageLoss", "Decoder", "Dense", "Dropout", "Embedding", "LastPool",
-    "LayerNorm", "MaxPool", "MeanPool", "Output", "RMSNorm", "ReLU", "Sequential", "SiLU", "Sigmoid", "SumDirections",
-    "Tanh", "gru_stack", "lstm_stack", "with_attention_cut",
+    "GELU", "GRU", "LSTM", "Activation", "Add", "Attention", "AttentionRule", "AttentionStep", "BiGRU", "BiLSTM",
+    "Concatenate", "Conv1d", "CopyMixture", "CopyRule", "CoverageLoss", "Decoder", "Dense", "Dropout", "Embedding",
+    "LSTMCell", "LastPool", "LayerNorm", "MaxPool", "MeanPool", "Output", "RMSNorm", "ReLU", "Sequential", "SiLU",
+    "Sigmoid", "SumDirections", "Tanh", "gru_stack", "lstm_stack", "with_attention_cut",
 ]  # fmt: skip

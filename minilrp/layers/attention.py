@@ -1,13 +1,13 @@
 """Bahdanau attention, with optional coverage.
 
-    score_ts  = v . tanh(W_k memory_s + W_q state_t + b + u * covered_ts)      covered_t = sum of the earlier a
-    a_t       = softmax of score_t over the real positions
-    context_t = sum_s a_ts * memory_s
+    inner_s = W_k memory_s + W_q state + b + u * covered_s          covered = the sum of the earlier steps' a
+    score_s = v . tanh(inner_s)
+    a       = softmax of the scores over the real positions         context = sum_s a_s * memory_s
 
-Each of the three methods is a beginning, the steps and an end, so that a decoder can drive the steps.
+`AttentionStep` is one step in plain array code. `Attention` computes the same for a whole sequence of states on fused
+kernels, and the tests compare its outputs, gradients, relevance and ledger with those of the step, run repeatedly.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,53 +15,98 @@ import numpy as np
 from minilrp.engine.backend import Array, backend_of
 from minilrp.engine.flow import Flow
 from minilrp.engine.layer import Gradients, Layer
-from minilrp.engine.sums import MixtureSum
-from minilrp.kernels.records import AttentionSums
+from minilrp.engine.sums import MixtureSum, TermSum
 
-from .attention_scores import ScoreRelevance
+from .attention_fused import AttentionRecord, FusedAttention
 from .dense import Dense, DenseRecord
 from .rules import AttentionRule
 from .weights import Arrays, refuse_unknown
 
-Step = Callable[[int], None]
 
-
-class AttentionRecord(NamedTuple):
-    state: Array  # [batch, time, state features]
-    memory: Array  # [batch, source, memory features]
-    mask: Array  # [batch, source]
-    keys: Array  # [batch, source, width]
-    query: Array  # [batch, time, width]
-    covered: Array  # [batch, time + 1, source]
-    weights: Array  # [batch, time, source]
-    context: Array  # [batch, time, memory features]
-
-
-class AttentionGradients(NamedTuple):
+class StepRecord(NamedTuple):
+    keys: DenseRecord  # x is the memory
+    query: DenseRecord
+    coverage: DenseRecord | None
+    mask: Array
+    tanh: Array  # [batch, source, width]
+    a: Array  # [batch, source]
     context: Array
-    query: Array
-    sums: AttentionSums
 
 
-class AttentionRelevance(NamedTuple):
-    context: Array
-    context_sum: MixtureSum
-    scores: ScoreRelevance | None  # None where no relevance reaches the weights
+class AttentionStep(Layer):
+    """state [batch, features], memory [batch, source, features], covered [batch, source] -> context, a."""
+
+    keys: Dense  # W_k
+    query: Dense  # W_q and b
+    score: Dense  # v
+    coverage: Dense | None = None  # u
+
+    def forward(self, state: Array, memory: Array, covered: Array, *, mask: Array) -> tuple[tuple, StepRecord]:
+        xp, keys, query = backend_of(state).xp, self.keys.forward(memory)[1], self.query.forward(state)[1]
+        coverage = None if self.coverage is None else self.coverage.forward(covered[..., None])[1]
+        tanh = xp.tanh(keys.z + query.z[:, None] + (0 if coverage is None else coverage.z))
+        score = xp.where(mask, tanh @ self.score.weight[0], -xp.inf)
+        a = xp.exp(score - score.max(-1, keepdims=True))
+        a /= a.sum(-1, keepdims=True)
+        context = (a[..., None] * memory).sum(1)
+        return (context, a), StepRecord(keys, query, coverage, mask, tanh, a, context)
+
+    def backward(self, saved: StepRecord, gradients: Gradients, d_context: Array, d_a: Array) -> tuple:
+        keys, query, coverage, _, tanh, a, context = saved
+        d_context = 0 * context if d_context is None else d_context
+        d_a = (d_context[:, None] * keys.x).sum(-1) + (0 if d_a is None else d_a)
+        d_score = a * (d_a - (a * d_a).sum(-1, keepdims=True))
+        gradients.add(self.score.weight, d_score[..., None] * tanh)
+        d_inner = d_score[..., None] * self.score.weight[0] * (1 - tanh**2)
+        d_state = self.query.backward(query, gradients, d_inner.sum(1))
+        d_memory = self.keys.backward(keys, gradients, d_inner) + a[..., None] * d_context[:, None]
+        if self.coverage is None or coverage is None:
+            return d_state, d_memory, None
+        return d_state, d_memory, self.coverage.backward(coverage, gradients, d_inner)[..., 0]
+
+    def relevance(self, saved: StepRecord, flow: Flow, r_context: Array, r_a: Array) -> tuple:
+        """Unless the rule gives the weights a part of each product a_s * memory_s, the memory takes all."""
+        keys, query, coverage, mask, tanh, a, context = saved
+        xp, rule, memory = backend_of(a).xp, AttentionRule.of(flow.rule(self)), keys.x
+        r_context = xp.zeros((len(r_a), *context.shape), a.dtype) if r_context is None else r_context
+        if rule.cut:
+            flow.absorb(f"{self.name} cut", r_context)
+            r_context = 0 * r_context
+        flow.route(self.name, r_context)
+
+        # context = sum_s a_s * memory_s. For a rule for products, a vector's mean size stands for it.
+        context_sum = MixtureSum(rule.sums, memory, a[:, None], mask, context[:, None], rule.temperature)
+        flow.settle(self, context_sum, r_context[:, :, None], "context")
+        to_a = 0 * a if rule.products is None else rule.products.gate_share(a, abs(memory).mean(-1))
+        r_memory = context_sum.to_inputs(r_context[:, :, None], 1 - to_a[:, None])
+        r_a = to_a * context_sum.to_positions(r_context, 0) + (0 if r_a is None else r_a)
+
+        # a = softmax(score), expanded to first order as by Achtibat et al. (2024). The constant term is like a bias.
+        score = mask * (tanh @ self.score.weight[0])
+        r_score = score * (r_a - a * r_a.sum(-1, keepdims=True))
+        flow.absorb(f"{self.name} softmax", r_a * (1 - score + (a * score).sum(-1, keepdims=True)))
+
+        # score = v . tanh(inner), and tanh hands relevance through.
+        score_sum = TermSum(flow.rule(self.score).sums, xp.moveaxis(tanh, -1, 0), self.score.weight[0, :, None, None])
+        flow.absorb(f"{self.score.name} stabiliser", r_score * score_sum.split.stabiliser)
+        r_inner = r_score[..., None] * xp.moveaxis(score_sum.shares(), 0, -1)
+
+        # inner = key + query, with the coverage term as its bias.
+        terms = xp.stack(xp.broadcast_arrays(keys.z, query.z[:, None]))
+        inner_sum = TermSum(rule.sums, terms, bias=None if coverage is None else coverage.z)
+        flow.absorb(f"{self.score.name} stabiliser", r_inner * inner_sum.split.stabiliser)
+        if self.coverage is not None:
+            flow.absorb(f"{self.coverage.name} bias", r_inner * inner_sum.split.bias)
+        to_key, to_query = inner_sum.shares()
+        r_state = self.query.relevance(query, flow, (r_inner * to_query).sum(-2))
+        return r_state, r_memory + self.keys.relevance(keys, flow, r_inner * to_key), None
 
 
-class Attention(Layer):
-    """state [batch, time, features], memory [batch, source, features] -> context, attention weights."""
+class Attention(FusedAttention):
+    """state [batch, time, features], memory [batch, source, features] -> context, attention weights.
 
-    keys: Dense
-    query: Dense
-    score: Dense
-    coverage: Dense | None = None
-
-    def __post_init__(self) -> None:
-        width = len(self.keys.weight)
-        covers = width if self.coverage is None else len(self.coverage.weight)
-        if not width == len(self.query.weight) == self.score.weight.shape[1] == covers:
-            raise ValueError(f"{self.name}: keys, query, score and coverage need the same width")
+    It has the step's four dense layers, and adds up the coverage itself.
+    """
 
     def forward(self, state: Array, memory: Array, *, mask: Array = None) -> tuple[tuple, AttentionRecord]:
         context = backend_of(state).empty((*state.shape[:2], memory.shape[-1]), state.dtype)
@@ -89,96 +134,10 @@ class Attention(Layer):
             self.step_relevance(r, t, r_state[:, :, t])
         return r_state, self.end_relevance(saved, flow, r)
 
-    # Forward
-
-    def begin(self, state: Array, memory: Array, mask: Array, context: Array) -> AttentionRecord:
-        """`state` may still be unwritten. It may have several rows an article, which then share its memory."""
-        ops, (rows, time, _), source = backend_of(state), state.shape, memory.shape[1]
-        mask = ops.xp.ones(memory.shape[:2], bool) if mask is None else ops.xp.ascontiguousarray(mask, bool)
-        if mask.shape != memory.shape[:2] or not source or rows % len(memory) or state.shape[2] != self.state_features:
-            raise ValueError(
-                f"{self.name}: state {state.shape}, memory {memory.shape} and mask {mask.shape} do not fit"
-            )
-        keys = self.keys.forward(memory)[0]
-        query = ops.empty((rows, time, keys.shape[-1]), keys.dtype)
-        covered, weights = ops.zeros((rows, time + 1, source), keys.dtype), ops.empty((rows, time, source), keys.dtype)
-        return AttentionRecord(state, ops.contiguous_rows(memory), mask, keys, query, covered, weights, context)
-
-    def stepper(self, saved: AttentionRecord) -> Step:
-        ops, bias = backend_of(saved.state), 0 if self.query.bias is None else self.query.bias
-        fixed = ops.pack(self.query.weight.T), *self._fixed(saved)
-
-        def step(t: int) -> None:
-            saved.query[:, t] = bias
-            written = saved.query[:, t], saved.weights[:, t], saved.context[:, t], saved.covered[:, t + 1]
-            ops.attention_forward(saved.state[:, t], *fixed, saved.covered[:, t], *written)
-
-        return step
-
-    # Backward
-
-    def begin_backward(
-        self, saved: AttentionRecord, d_context: Array, d_weights: Array, d_state: Array
-    ) -> tuple[AttentionGradients, Step]:
-        """Step t reads d_context[:, t] and adds to d_state[:, t]."""
-        ops, dtype, (batch, source, width) = backend_of(d_state), d_state.dtype, saved.keys.shape
-        shapes = (batch, source, width), (batch, width), (batch, width), (batch, source)
-        sums = AttentionSums(*(ops.zeros(shape, dtype) for shape in shapes))
-        d = AttentionGradients(d_context, ops.empty(saved.query.shape, dtype), sums)
-        d_weights = ops.zeros(saved.weights.shape, dtype) if d_weights is None else d_weights.copy()
-        fixed = ops.pack(self.query.weight), *self._fixed(saved)
-
-        def step(t: int) -> None:
-            parts = (saved.covered, saved.weights, d_context, d_weights, d.query, d_state)
-            ops.attention_backward(saved.query[:, t], *fixed, *(part[:, t] for part in parts), sums)
-
-        return d, step
-
-    def end_backward(self, saved: AttentionRecord, gradients: Gradients, d: AttentionGradients) -> Array:
-        self.query.add_gradients(gradients, saved.state, d.query)
-        gradients.add(self.score.weight, d.sums.score_weight)
-        if self.coverage is not None:
-            gradients.add(self.coverage.weight, d.sums.coverage_weight)
-        d_memory = self.keys.backward(DenseRecord(saved.memory, saved.keys), gradients, d.sums.keys)
-        return backend_of(d_memory).matmul(saved.weights.swapaxes(1, 2), d.context, add=d_memory, out=d_memory)
-
-    # Relevance
-
-    def begin_relevance(
-        self, saved: AttentionRecord, flow: Flow, r_context: Array, r_weights: Array
-    ) -> AttentionRelevance:
-        """The context is a weighted sum of the memory. As a rule the memory, its signal, takes everything."""
-        rule = AttentionRule.of(flow.rule(self))
-        context_sum = MixtureSum(rule.sums, saved.memory, saved.weights, saved.mask, saved.context, rule.temperature)
-        products = None if rule.cut else rule.products
-        if products is None and r_weights is None:
-            return AttentionRelevance(r_context, context_sum, None)
-        scores = ScoreRelevance(self, saved, flow, context_sum, products, r_weights, len(r_context))
-        return AttentionRelevance(r_context, context_sum, scores)
-
-    def step_relevance(self, r: AttentionRelevance, t: int, r_state: Array) -> None:
-        """Reads r.context[:, :, t], and adds what goes through the weights to r_state [maps, batch, features]."""
-        if r.scores is not None:
-            r_state += r.scores.to_state(t, r.context[:, :, t])
-
-    def end_relevance(self, saved: AttentionRecord, flow: Flow, r: AttentionRelevance) -> Array:
-        through_keys = None if r.scores is None else r.scores.to_memory()
-        if AttentionRule.of(flow.rule(self)).cut:
-            flow.absorb(f"{self.name} cut", r.context)
-            flow.route(self.name, 0 * r.context)
-            return through_keys
-        flow.route(self.name, r.context)
-        flow.settle(self, r.context_sum, r.context, "context")
-        return r.context_sum.to_inputs(r.context, 1.0 if r.scores is None else 1 - r.scores.gate_share, through_keys)
-
     @property
-    def state_features(self) -> int:
-        return self.query.weight.shape[1]
-
-    def _fixed(self, saved: AttentionRecord) -> tuple:
-        """What every step reads."""
-        v = self.score.weight[0]
-        return saved.keys, saved.memory, saved.mask, v, v[:0] if self.coverage is None else self.coverage.weight.ravel()
+    def step(self) -> AttentionStep:
+        """One step of this layer, on the same arrays."""
+        return AttentionStep(self.name, self.keys, self.query, self.score, self.coverage)
 
     @classmethod
     def random(

@@ -1,4 +1,11 @@
-"""Two LSTMs that read a sequence from either end."""
+"""Two LSTMs that read a sequence from either end.
+
+forward h_t, c_t = cell(x_t, forward h_(t-1), c_(t-1))          backward h_t, c_t = cell(x_t, backward h_(t+1), c_(t+1))
+y_t = [forward h_t; backward h_t]
+
+The layer has no arithmetic of its own; `LSTMCell` in lstm.py has that of a step. On either way back, each direction
+gets its half of what arrives at y, and what the two hand to x_t adds up.
+"""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -9,7 +16,8 @@ from minilrp.engine.backend import Array, backend_of
 from minilrp.engine.flow import Flow
 from minilrp.engine.layer import Gradients, Layer
 
-from .lstm import LSTM, LSTMRecord
+from .lstm import LSTM
+from .lstm_fused import LSTMRecord
 from .weights import Arrays, refuse_unknown
 
 Records = tuple[LSTMRecord, LSTMRecord]
@@ -41,7 +49,7 @@ class BiLSTM(Layer):
         return right + left
 
     def relevance(self, saved: Records, flow: Flow, *r_outputs: Array) -> Array:
-        flows = [replace(flow, entries={}) for _ in self.directions]  # two threads must not write in one book
+        flows = [replace(flow, entries={}) for _ in self.directions]  # two threads must not write in one ledger
 
         def cross(side: int) -> Array:
             return self.directions[side].relevance(saved[side], flows[side], *self._half(r_outputs, side))[0]

@@ -13,9 +13,11 @@ from minilrp.engine.backend import Array, backend_of
 from minilrp.engine.flow import Flow
 from minilrp.engine.layer import Gradients, Layer
 
-from .attention import Attention, AttentionRecord
+from .attention import Attention
+from .attention_fused import AttentionRecord
 from .dense import Dense
-from .lstm import LSTM, LSTMRecord
+from .lstm import LSTM
+from .lstm_fused import LSTMRecord
 
 INITIAL_STATE_ROUTE = "decoder's initial state"
 

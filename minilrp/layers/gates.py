@@ -18,8 +18,6 @@ def gate_parts(rule: Rule, gate: Array, signal: Array, share: Array) -> GatePart
     A gate is half open at z = 0, so its input accounts for only (gate - 1/2) / gate of its value. The other half
     counts as a bias: dividing its relevance by a z near zero would explode.
     """
-    if rule.products is None:
-        return GateParts(share, 0.0, 0.0)
-    to_gate = share * rule.products.gate_share(gate, signal)
+    to_gate = share * (0 if rule.products is None else rule.products.gate_share(gate, signal))
     half_open = 0.5 / (gate + 1e-4)  # finite for a shut gate
     return GateParts(share - to_gate, to_gate * (1 - half_open), to_gate * half_open)

@@ -34,7 +34,7 @@ def loss_and_gradients(
     lanes = max(1, min(ops.threads(), len(order)))
 
     def work(lane: int) -> tuple[np.ndarray, Gradients]:
-        # Fixed shares, dealt to and fro for balance: the same run always adds in the same order.
+        # Fixed shares, assigned to and fro for balance: the same run always adds in the same order.
         mine = [group for n, group in enumerate(order) if n % (2 * lanes) in (lane, 2 * lanes - 1 - lane)]
         gradients = Gradients()
         losses = (_add_group(model, [pairs[i] for i in group], words, gradients) for group in mine)
