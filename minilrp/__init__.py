@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from .models.interface import Model as Model
     from .models.loading import load as load
     from .models.lstm.model import Summarizer as Summarizer
+    from .models.own.classifier import Classifier as Classifier
+    from .models.own.regressor import Regressor as Regressor
     from .results import load_results as load_results, save_results as save_results
     from .text.readers import Example as Example, read as read
     from .training.loop import train as train
@@ -46,6 +48,8 @@ else:
         "models.interface": "Model",
         "models.loading": "load",
         "models.lstm.model": "Summarizer",
+        "models.own.classifier": "Classifier",
+        "models.own.regressor": "Regressor",
         "results": "load_results save_results",
         "text.readers": "Example read",
         "training.loop": "train",

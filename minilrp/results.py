@@ -23,7 +23,7 @@ Result = Explanation | Validation
 
 
 def _fields(same: str, **renamed: str) -> dict[str, str]:
-    """Each field's name in a file, and the attribute that holds it."""
+    """Each field's name in a file, and the attribute that holds it. An attribute that is renamed becomes a keyword."""
     return {name: name for name in same.split()} | renamed
 
 
@@ -34,8 +34,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
         _fields(
             "method article source source_spans total_tokens text summary summary_spans relevance attention ledger "
             "copied against beside id model given earlier log_p support unsupported only_unread unwritable unmapped "
-            "pieces",
-            prediction="is_prediction",
+            "answer pieces"
         ),
     ),
     "Pieces": (Pieces, _fields("source_ids source_owners summary_ids summary_owners")),

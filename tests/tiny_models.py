@@ -4,6 +4,7 @@ import numpy as np
 import oracle
 
 import minilrp
+from minilrp.layers import BiLSTM, Dense, Embedding, MeanPool, Sequential
 from minilrp.text.vocabulary import SPECIAL
 
 
@@ -14,6 +15,14 @@ def words(count):
 def random_model(device="cpu", pointer=False, seed=0, vocabulary=30, embedding=5, hidden=6, dtype=np.float64):
     arrays = oracle.random_arrays(seed, vocabulary, embedding, hidden, pointer)
     return minilrp.Summarizer.from_arrays(arrays, words(vocabulary)).to(device, dtype)
+
+
+def own_model(device="cpu", regressor=False):
+    rng = np.random.default_rng(0)
+    layers = [Embedding.random("embedding", 30, 5, rng), BiLSTM.random("encoder", 5, 4, rng), MeanPool("pool")]
+    network = Sequential("own", [*layers, Dense.random("head", 8, 1 if regressor else 3, rng)])
+    labels = () if regressor else (["low", "middle", "high"],)
+    return (minilrp.Regressor if regressor else minilrp.Classifier)(network, *labels, words=words(30)).to(device, "d")
 
 
 def text(ids):

@@ -43,7 +43,7 @@ class Explanation:
     # Result files of version 1 have none of what follows.
     model: str = ""
     given: bool = False  # whether the summary was given rather than written by the model
-    is_prediction: bool = False  # the "summary" is a classifier's or regressor's one answer
+    answer: str = ""  # "class" or "number" where the "summary" is a classifier's or regressor's one answer
     earlier: np.ndarray | None = None  # [summary words, summary words]: the relevance of the earlier ones
     log_p: np.ndarray | None = None  # [summary words]; minus infinity for a word that the model cannot write
     support: np.ndarray | None = None  # [summary words]: higher is better backed by the article

@@ -33,7 +33,7 @@ class Model(ABC):
     network: Any  # a Layer that holds every parameter
 
     deletions: ClassVar[tuple[str, ...]] = DELETIONS  # those that it allows, its default first
-    writes: ClassVar[bool] = True  # False for a classifier or regressor, whose "summary" is its one answer
+    answers: ClassVar[str] = ""  # "class" or "number" for a model whose "summary" is one answer
     unowned: ClassVar[str] = "prompt and special tokens"  # the ledger's line for the tokens of no word
     longest_word: ClassVar[int] = 1  # tokens that it may take to finish a word
 
@@ -200,6 +200,10 @@ class Model(ABC):
         return self.any_parameter.dtype
 
     @property
+    def writes(self) -> bool:
+        return not self.answers
+
+    @property
     def is_costly(self) -> bool:
         """Whether a pass takes long enough that tests should use few of them, and show their progress."""
         return self.parameter_count > _COSTLY_FROM
@@ -224,9 +228,9 @@ def fingerprint_of(*parts: Any) -> str:
 
 
 def is_one(article: Any) -> bool:
-    """Whether this is one article rather than a batch. An array of texts, as from pandas, is a batch."""
+    """Whether this is one article rather than a batch. An array of texts or of series is a batch."""
     if isinstance(article, np.ndarray):
-        return article.dtype.kind not in "OUST"
+        return article.dtype.kind not in "OUST" and article.ndim < 3
     return isinstance(article, str | bytes | dict) or not isinstance(article, Iterable)
 
 

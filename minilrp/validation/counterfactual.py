@@ -30,6 +30,8 @@ def counterfactual(
     words are removed, because a model tends to copy an <unk> that stands in their place.
     """
     check_range("word", word, 0, len(explanation.summary) - 1)
+    if model.answers == "number":
+        raise InputError("a regressor has no counterfactuals, since any deletion changes its answer")
     if word in explanation.unmapped:
         raise InputError(f"word {word} has no map; explain it first")
     choice, shown = _Choice(model, explanation, word, deletion, decoding), explanation.summary[word]

@@ -17,7 +17,7 @@ TESTED_SHARE = 0.07
 LARGEST_FALL = 10.0  # so that one word that can no longer be written does not outweigh all the others
 RANDOM_DELETIONS = 39  # with the real one, 40: the 5% level is then exactly the top two
 CONTROLS = {SOURCE: occurrences, CONTEXT: string_match}
-_RANDOM_DELETIONS_A_CURVE = 13
+_ORDERS_OF_A_RANDOM_CURVE = 3
 
 
 def importance(relevance: np.ndarray, average: str = "absolute") -> np.ndarray:
@@ -79,9 +79,21 @@ class DeletionTest:
         return falls.mean(1).reshape(len(orders), -1)
 
     def random_curve(self) -> np.ndarray:
-        others, orders = np.delete(self.shares, self.tested), self.random_orders[::_RANDOM_DELETIONS_A_CURVE]
+        others, orders = np.delete(self.shares, self.tested), self.random_orders[:_ORDERS_OF_A_RANDOM_CURVE]
         curve = self.curves(orders, others).mean(0) if len(others) else others
         return np.insert(curve, self.tested, self.random_falls.mean())
+
+    def p_value(self, order: np.ndarray, fall: float) -> float:
+        """Of an order whose leading share gave this fall, among the random orders.
+
+        A prediction may rest on one word, which 7% of the random deletions hit: too many for any map to pass. There
+        each order is also credited with the fall from its first word alone.
+        """
+        falls = np.append(fall, self.random_falls.mean(1))
+        if not self.deleter.model.writes:
+            firsts, places = np.unique(np.append(order[0], self.random_orders[:, 0]), return_inverse=True)
+            falls += self.falls(firsts[:, None])[places, 0]
+        return float(p_values(falls[0], falls[1:]))
 
     def score(self, maps: np.ndarray, average: str = "absolute", cues: np.ndarray | None = None) -> Score:
         """`cues`, if given, takes the context form in the maps' place."""
@@ -92,7 +104,7 @@ class DeletionTest:
         if self.controls:
             falls[CONTEXT] = self.own_falls(maps if cues is None else cues, CONTEXT)
         leads = {form: lead_over(falls[form], control) for form, control in self.controls.items()}
-        p_value = float(p_values(fall, self.random_falls.mean(1)))
+        p_value = self.p_value(order, fall)
         return Score(
             importance=ranking,
             most=most,

@@ -7,8 +7,6 @@ from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from minilrp.text.sentences import is_sentence_end, tokenize_summary
 from minilrp.text.tokenizer import tokenize
 
@@ -52,9 +50,9 @@ def _score(reference: str, candidate: str) -> dict[str, float]:
     return {MEASURES[kind]: 100 * score.fmeasure for kind, score in scorer.score(reference, candidate).items()}
 
 
-def token_rouge(original: np.ndarray, new: np.ndarray) -> float:
-    """ROUGE-L F1 of two summaries' ids."""
-    return float(_scorer(("rougeL",), list).score(original.tolist(), new.tolist())["rougeL"].fmeasure)
+def token_rouge(original: Sequence[str], new: Sequence[str]) -> float:
+    """ROUGE-L F1 of two summaries' words."""
+    return float(_scorer(("rougeL",), list).score(original, new)["rougeL"].fmeasure)
 
 
 def sentences(words: Sequence[str]) -> list[str]:

@@ -16,7 +16,7 @@ from minilrp.models.tokens import Tokens
 from .deletion import AVERAGES, DeletionTest, importance
 from .statistics import Table, mean, share
 from .validate import TESTED_WORDS, plan_for, spread_over
-from .verdict import is_truthful, p_values
+from .verdict import is_truthful
 
 STUDIED = ("paper", "epsilon", "lrp")
 Pair = tuple[Tokens, Tokens]  # an article and its summary
@@ -86,7 +86,7 @@ class Study:
                 found[_ALIKE, method, column] = float(np.abs((_standard(maps) * _standard(other)).sum(1)).mean())
             orders = [test.ranked(importance(maps, average)) for average in AVERAGES]
             *falls, least = test.falls([test.first(order) for order in (*orders, orders[0][::-1])]).mean(1)
-            found[_PASSING, method, "truthful"] = is_truthful(falls[0], float(p_values(falls[0], chance)))
+            found[_PASSING, method, "truthful"] = is_truthful(falls[0], test.p_value(orders[0], falls[0]))
             found[_PASSING, method, "most > least"] = bool(falls[0] > least)
             found |= {(_AVERAGES, method, name): fall for name, fall in zip(AVERAGES, falls, strict=True)}
             found[_AVERAGES, method, "random words"] = chance.mean()

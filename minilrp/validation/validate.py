@@ -32,11 +32,13 @@ class Plan(NamedTuple):
 TESTED_WORDS = 50
 THOROUGH = Plan((0.01, 0.03, TESTED_SHARE, 0.15, 0.3, 0.5), TESTED_WORDS, RANDOM_DELETIONS, ("attention", "overlap"), 5)
 BRIEF = Plan((TESTED_SHARE, 0.2), 20, 19, (), 2)
+PREDICTION = THOROUGH._replace(tries=399, beside=(), counterfactuals=0)  # one answer gives a coarser test
 
 
 def plan_for(model: Model) -> Plan:
-    plan = BRIEF if model.is_costly else THOROUGH
-    return plan if model.writes else plan._replace(beside=(), counterfactuals=0)
+    if not model.writes:
+        return PREDICTION
+    return BRIEF if model.is_costly else THOROUGH
 
 
 class ValidateOptions(DecodingOptions, total=False):
@@ -153,5 +155,6 @@ def _rewritten(
     results = []
     for ids in model.write(sources, model.decoding_for(text.source, **options)):
         unknown = float(np.sum(ids == model.unknown) / max(len(ids), 1)) if model.writes else 0.0
-        results.append(Rewritten(model.written(ids, text.source).text, token_rouge(undeleted.ids, ids), unknown))
+        new = model.written(ids, text.source)
+        results.append(Rewritten(new.text, token_rouge(undeleted.words, new.words), unknown))
     return {name: results[n * len(test.shares) :][: len(test.shares)] for n, name in enumerate(ORDERS)}, undeleted.text

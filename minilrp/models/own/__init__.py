@@ -1,0 +1,1 @@
+"""A user's own classifier or regressor, behind the model interface."""
