@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from running import MINILRP, SMALL_RUN, TRAIN, write_corpus
-from tiny_models import close, random_model
+from tiny_models import close, random_model, random_text
 
 from minilrp.models.lstm.checkpoint import read_checkpoint
 
@@ -64,10 +64,12 @@ loop.join().leads and print(everyone)
 @pytest.mark.parametrize("command", ["explain", "validate"])
 def test_two_ranks_write_one_result_in_input_order(tmp_path, command):
     random_model(pointer=True).save(tmp_path / "model.h5")
+    rows = (json.dumps({"id": f"text-{n}", "article": random_text(30 + n, seed=n)}) for n in range(11))
+    (tmp_path / "corpus.jsonl").write_text("\n".join(rows))
     arguments = [
         *MINILRP,
         command,
-        write_corpus(tmp_path, 11),
+        tmp_path / "corpus.jsonl",
         "--model",
         tmp_path / "model.h5",
         "--max-words",
@@ -77,9 +79,7 @@ def test_two_ranks_write_one_result_in_input_order(tmp_path, command):
         "--json",
     ]
     one, two = (run(ranks, *arguments, "--out", tmp_path / f"{ranks}.jsonl") for ranks in (1, 2))
-    assert [json.loads(line)["id"] for line in two.stdout.splitlines()] == [f"planted-3-{n}" for n in range(11)], (
-        two.stderr
-    )
+    assert [json.loads(line)["id"] for line in two.stdout.splitlines()] == [f"text-{n}" for n in range(11)], two.stderr
     assert one.stdout == two.stdout
     assert (tmp_path / "1.jsonl").read_text() == (tmp_path / "2.jsonl").read_text()
 

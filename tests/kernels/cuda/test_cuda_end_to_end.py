@@ -44,9 +44,8 @@ def test_training_matches_the_cpu_and_its_checkpoint_moves(gpu, tmp_path, pointe
 @pointer_on_and_off
 def test_gradients_match_the_cpu_and_repeat_exactly(gpu, pointer):
     model = small_model(pointer)
-    pairs = [
-        (r.ids, model.summary_ids(text.split(), r)) for r, text in zip(model.read(ARTICLES), SUMMARIES, strict=True)
-    ]
+    sources = model.read(ARTICLES)
+    pairs = [(s.ids, t.ids) for s, t in zip(sources, model.targets(SUMMARIES, sources), strict=True)]
     for batch in (pairs, pairs[1:]):  # the second is a single step
         wanted, found, again = (loss_and_gradients(model.to(name), batch) for name in ("cpu", "cuda", "cuda"))
         assert found[0] == pytest.approx(wanted[0], rel=1e-10)
