@@ -10,6 +10,8 @@ from minilrp.engine.ledger import Ledger
 from minilrp.errors import InputError
 from minilrp.models.tokens import Span
 
+from .sentence_map import SentenceMap, sentences
+
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
@@ -62,6 +64,14 @@ class Explanation:
         row = self.relevance[word]
         order = np.argsort(-row, kind="stable")[:count]
         return [(int(position), self.source[position], float(row[position])) for position in order if row[position] > 0]
+
+    def sentence_map(self) -> SentenceMap:
+        return SentenceMap(sentences(self.text, self.summary_spans), sentences(self.article, self.source_spans))
+
+    @property
+    def additive_relevance(self) -> np.ndarray:
+        """The maps that can be added up. One that sets its word against another answers another question."""
+        return np.where(np.isin(np.arange(len(self.summary)), list(self.against))[:, None], 0, self.relevance)
 
     def span(self, start: int, stop: int) -> Self:
         """The words from `start` up to `stop` explained as one. Relevance is linear, so their maps add up."""

@@ -53,6 +53,8 @@ def demonstrate(options: Options) -> None:
     with job.opened(options) as work:
         work.run(
             validate,
-            lambda v: f"{explanation_view(v.explanation, sys.stdout)}\n\n{validation_view(v, sys.stdout)}",
+            lambda v: (
+                f"{explanation_view(v.explanation, sys.stdout)}\n\n{validation_view(v, sys.stdout, with_summary=False)}"
+            ),
             counterfactuals=plan_for(work.model).counterfactuals,
         )

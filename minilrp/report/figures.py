@@ -143,7 +143,7 @@ def _deletion(panel: FigureBase, v: Validation) -> None:
         axes.set_xlabel(label, size=9)
         for text in axes.legend(frameon=False, fontsize=8).get_texts():
             text.set(**_AS_TEXT)
-    _caption(panel, f"Deletion test: {v.verdict}", f"{wording.meaning(v)} {wording.finding(v)}")
+    _caption(panel, f"Deletion test: {v.verdict}", f"{wording.meaning(v)} {wording.findings(v)[0]}")
 
 
 def _estimates(panel: FigureBase, table: Table) -> None:

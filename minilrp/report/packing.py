@@ -79,7 +79,7 @@ def _tested(v: Validation) -> dict[str, Any]:
     figures = v.figures()
     return {name: figures[name] for name in ("verdict", "truthful", "shares", "rewritten", "counterfactuals")} | {
         "meaning": wording.meaning(v),
-        "finding": wording.finding(v),
+        "finding": " ".join(wording.findings(v)),
         "average": v.average,
         "deletion": v.deletion,
         "testedShare": v.tested_share,

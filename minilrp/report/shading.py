@@ -5,6 +5,7 @@ import numpy as np
 # Orange and blue stay apart under all the common kinds of colour blindness.
 FOR, AGAINST = "#f08a1d", "#3b8eea"
 _FAINTEST = 1e-3  # of a map's largest value; what lies below is not called evidence
+_LEAST_SENTENCE_SHARE, _MOST_SENTENCES = 0.1, 3
 
 
 def shades(maps: np.ndarray) -> np.ndarray:
@@ -31,3 +32,14 @@ def strongest(row: np.ndarray, count: int) -> tuple[list[int], list[int]]:
         return positions[np.argsort(-values[positions], kind="stable")[:count]].tolist()
 
     return leading(row), leading(-row)
+
+
+def telling(earlier: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    """The earlier summary words' relevance, less what is too faint beside the rest of its map."""
+    return np.where(np.abs(earlier) > _FAINTEST * np.abs(maps).max(1, keepdims=True), earlier, 0)
+
+
+def main_sources(shares: np.ndarray) -> list[tuple[int, float]]:
+    """The source sentences that one summary sentence drew on most, with their shares."""
+    leading = strongest(shares, _MOST_SENTENCES)[0]
+    return [(n, float(shares[n])) for n in leading if n == leading[0] or shares[n] >= _LEAST_SENTENCE_SHARE]

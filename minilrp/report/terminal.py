@@ -5,28 +5,29 @@ import shutil
 import textwrap
 import unicodedata
 from collections.abc import Sequence
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
 from minilrp.attribution.explanation import Explanation
-from minilrp.validation.result import Validation
+from minilrp.attribution.methods import CUES
+from minilrp.validation.result import INFORMATIVE, Validation
 from minilrp.validation.statistics import Table
 
-from . import wording
+from . import glossary, wording
 from .safe import printable
-from .shading import peaks, shades, strongest
+from .shading import main_sources, peaks, shades, strongest, telling
 
 _BOLD, _DIM = "1", "2"
 _FOR, _AGAINST = (230, 223, 222, 215, 208), (195, 153, 117, 75, 33)  # of the 256 colours, faint to strong
 _PIPE_WIDTH = 120
-_LONGEST_WORD = 24
+_LONGEST_WORD, _NARROWEST_COLUMN = 24, 18
 _MOST_TOKENS_PAINTED = 1000  # a longer article would push all else off the screen
 
 
 class _Screen:
     def __init__(self, stream: TextIO) -> None:
-        live = stream.isatty()
+        self.live = live = stream.isatty()
         self.coloured = live and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         self.width = shutil.get_terminal_size().columns if live else _PIPE_WIDTH
 
@@ -40,7 +41,13 @@ class _Screen:
 
     def paragraph(self, text: str, label: str = "") -> str:
         indent = " " * len(label)
-        return textwrap.fill(_line(text), self.width, initial_indent=label, subsequent_indent=indent)
+        return textwrap.fill(
+            _line(text), self.width, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
+        )
+
+    def definitions(self, entries: dict[str, str]) -> str:
+        widest = max(map(len, entries)) + 2
+        return self.styled("\n".join(self.paragraph(text, f"{term:<{widest}}") for term, text in entries.items()), _DIM)
 
     def grid(self, rows: Sequence[Sequence[str]]) -> str:
         """A header and its rows: the first column to the left, the others to the right."""
@@ -66,19 +73,38 @@ def _padding(text: str, width: int) -> str:
     return " " * (width - _width(text))
 
 
+def _cut(text: str, width: int) -> str:
+    if _width(text) <= width:
+        return text
+    text = text[: max(width - 1, 1)]
+    while len(text) > 1 and _width(text) >= width:
+        text = text[:-1]
+    return f"{text}…"
+
+
 def explanation_view(e: Explanation, stream: TextIO) -> str:
-    """The summary, then a line for each of its words with the strongest evidence for and against it."""
+    """The summary with its marks, the sentences that it drew on, and a line of evidence for each of its words."""
     screen = _Screen(stream)
     heading = screen.styled(_line(f"{e.id}: explained by {e.method}" if e.id else f"Explained by {e.method}"), _BOLD)
-    parts = [f"{heading}\n{screen.paragraph(wording.amount_read(e))}", screen.paragraph(e.text)]
+    parts = [f"{heading}\n{_provenance(e, screen)}", screen.paragraph(e.text), _support(e, screen)]
     if screen.coloured and len(e.source) <= _MOST_TOKENS_PAINTED:
         parts.append(_painted_article(e, screen))
-    return "\n\n".join([*parts, _evidence(e, screen)])
+    parts += [_sentences(e, screen), _evidence(e, screen)] if wording.terms(e).writes else [_ranking(e, screen)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _provenance(e: Explanation, screen: _Screen) -> str:
+    return screen.paragraph(f"{wording.origin(e)} {wording.amount_read(e)}")
+
+
+def _support(e: Explanation, screen: _Screen) -> str:
+    return "\n".join(map(screen.paragraph, wording.support(e)))
 
 
 def _painted_article(e: Explanation, screen: _Screen) -> str:
     key = f"{screen.shaded('for', 1)} or {screen.shaded('against', -1)}"
-    lines, used = [f"The article, each token at its strongest {key} a word:", ""], 0
+    t = wording.terms(e)
+    lines, used = [f"The {t.source}, each {t.unit} at its strongest {key} the {t.target}:", ""], 0
     pieces = wording.pieces(e.article, e.source_spans)
     for gap, piece, shade in zip(pieces[:-1:2], pieces[1::2], peaks(shades(e.relevance), 0), strict=True):
         space, token = " " * bool(gap and used), _line(piece)
@@ -90,8 +116,68 @@ def _painted_article(e: Explanation, screen: _Screen) -> str:
     return "\n".join(lines)
 
 
+def _sentences(e: Explanation, screen: _Screen) -> str:
+    by_sentence, lines = e.sentence_map(), []
+    for sentence, shares in zip(by_sentence.summary, by_sentence.shares(e.additive_relevance), strict=True):
+        sources = [f"{share:6.0%}  {_line(by_sentence.source[n].text)}" for n, share in main_sources(shares)]
+        lines += [_line(sentence.text), *sources] if sources else []
+    title = screen.styled("Each sentence, and the article’s sentences that it drew on", _BOLD)
+    return "\n".join([title, *(_cut(line, screen.width) for line in lines)]) if lines else ""
+
+
+def _ranking(e: Explanation, screen: _Screen) -> str:
+    """An answer has one map, so there is room for more of it."""
+    maps, unit = {e.method: e.relevance} | e.beside, wording.terms(e).unit
+    supporting, opposing = strongest(e.relevance[0], 8)
+    rows = [
+        [f"{e.source[n]}@{n}", *(f"{each[0, n]:+.2g}" for each in maps.values())] for n in supporting + opposing[::-1]
+    ]
+    return screen.grid([[f"{unit}@position", *maps], *rows])
+
+
+class _Column(NamedTuple):
+    heading: str
+    maps: np.ndarray
+    names: list[str]
+    places: str = "@"
+    side: int | None = None  # 0 for, 1 against; by default the strongest of either
+    weight: int = 2
+    has_values: bool = True
+
+    def cell(self, word: int, width: int, screen: _Screen) -> str:
+        """As many as fit, and at least one; padded to the width."""
+        row, shown, used = self.maps[word], "", 0
+        sides = strongest(row, 4)
+        positions = sorted(sides[0] + sides[1], key=lambda n: -abs(row[n])) if self.side is None else sides[self.side]
+        for position, shade in zip(positions, shades(row)[positions], strict=True):
+            value = f"{self.places}{position}" + f" {row[position]:+.2g}" * self.has_values
+            token = _cut(_line(self.names[position]), width - len(value) - 2)
+            if shown and used + _width(token + value) + 2 > width:
+                break
+            shown += screen.shaded(token, shade) + screen.styled(value, _DIM) + "  "
+            used += _width(token + value) + 2
+        return shown + " " * (width - used)
+
+
+def _columns(e: Explanation) -> list[_Column]:
+    """The most wanted first."""
+    beside = {name: _Column(name, maps, e.source, side=0, has_values=False) for name, maps in e.beside.items()}
+    return [
+        _Column(f"{e.method}: for", e.relevance, e.source, side=0, weight=3),
+        *([beside.pop(CUES)] if CUES in beside else []),
+        _Column(f"{e.method}: against", e.relevance, e.source, side=1),
+        *beside.values(),
+        *(
+            []
+            if e.earlier is None
+            else [_Column("earlier words", telling(e.earlier, e.relevance), e.summary, "#", weight=1)]
+        ),
+    ]
+
+
 def _evidence(e: Explanation, screen: _Screen) -> str:
-    labels = ["word", *map(_line, wording.word_labels(e))]
+    unsupported = wording.marked(e)["unsupported"]
+    labels = ["word", *(_line(label) + " !" * (n in unsupported) for n, label in enumerate(wording.word_labels(e)))]
     numbers = ["#", *map(str, range(len(e.summary)))]
     copied = [""] * len(labels) if e.copied is None else ["copied  ", *(f"{share:6.0%}  " for share in e.copied)]
     widest = min(max(map(_width, labels)), _LONGEST_WORD)
@@ -99,61 +185,68 @@ def _evidence(e: Explanation, screen: _Screen) -> str:
         f"{number:>{len(numbers[-1])}}  {label}{_padding(label, widest)}  {share}"
         for number, label, share in zip(numbers, labels, copied, strict=True)
     )
-    room = screen.width - len(header)
-    for_room = room * 3 // 5
+    columns, room = _columns(e), screen.width - len(header)
+    fitting = max(1, room // _NARROWEST_COLUMN) if screen.live else len(columns)
+    columns, left_out = columns[:fitting], columns[fitting:]
+    spare = max(0 if screen.live else 6 * len(columns), room - _NARROWEST_COLUMN * len(columns))
+    widths = {c.heading: _NARROWEST_COLUMN + spare * c.weight // sum(c.weight for c in columns) for c in columns}
 
-    def listed(row: np.ndarray, positions: list[int], width: int) -> str:
-        """As many as fit, and at least one; padded to the width."""
-        shown, used = "", 0
-        for position, shade in zip(positions, shades(row)[positions], strict=True):
-            token, value = _line(e.source[position]), f"@{position} {row[position]:+.2g}  "
-            if shown and used + _width(token + value) > width:
-                break
-            shown += screen.shaded(token, shade) + screen.styled(value.rstrip(), _DIM) + "  "
-            used += _width(token + value)
-        return shown + " " * (width - used)
+    headings = "".join(f"{_cut(_line(heading), width - 2):<{width}}" for heading, width in widths.items())
+    lines = [screen.styled((header + headings).rstrip(), _DIM)]
+    for word, lead in enumerate(leads):
+        if word in e.unwritable:
+            lines.append(f"{lead}(the model cannot write this word)")
+        elif word not in e.unmapped:
+            lines.append((lead + "".join(c.cell(word, widths[c.heading], screen) for c in columns)).rstrip())
 
-    lines = [screen.styled(f"{header}{'for (token@position)  ':<{max(for_room, 0)}}against", _DIM)]
-    for lead, row in zip(leads, e.relevance, strict=True):
-        supporting, opposing = strongest(row, 4)
-        lines.append((lead + listed(row, supporting, for_room) + listed(row, opposing, room - for_room)).rstrip())
-    return "\n".join(lines)
+    methods = (name for name in (e.method, *e.beside) if name in glossary.METHODS)
+    key = [
+        "Evidence is given as word@position, with its relevance.",
+        *(f"{name} shows {glossary.METHODS[name].format('the word')}." for name in methods),
+        "! marks a word that the article does not back." * bool(unsupported),
+        f"{wording.MARKS['unmapped']} {len(e.unmapped):,} of the {len(e.summary):,} words." * bool(e.unmapped),
+        f"A wider terminal also shows: {', '.join(c.heading for c in left_out)}." * bool(left_out),
+    ]
+    return "\n".join([*lines, screen.styled(screen.paragraph(" ".join(key)), _DIM)])
 
 
 def verdict_line(v: Validation, stream: TextIO) -> str:
     e = v.explanation
-    verdict = _Screen(stream).shaded(v.verdict, 0 if v.truthful else 0.6) + _padding(v.verdict, len("not shown"))
-    falls = f"fall {v.score.fall:z5.2f} (random {v.random_falls.mean():z.2f})"
-    read = f"read {len(e.source):,} of {e.total_tokens:,} tokens"
-    return f"{verdict}  p = {v.p_value:.3f}  {falls}  {read}  {_line(e.id)}".rstrip()
+    figure = f"lead {wording.lead_figure(v.lead):<20}" if v.lead else f"fall {v.score.fall:z5.2f}"
+    marks = "" if e.unsupported is None else f"{e.unsupported.sum():2} unsupported  "
+    read = f"read {len(e.source):,} of {e.total_tokens:,} {wording.terms(e).unit}s"
+    verdict = _Screen(stream).styled(f"{v.verdict:<{len(INFORMATIVE)}}", _BOLD)
+    return f"maps {verdict}  {figure}  p = {v.p_value:.3f}  {marks}{read}  {_line(e.id)}".rstrip()
 
 
-def validation_view(v: Validation, stream: TextIO) -> str:
-    """The verdict, the deletion curves as a table, the methods side by side, the summaries and the counterfactuals."""
-    screen, e = _Screen(stream), v.explanation
-    heading = screen.styled(_line(f"{e.id}: {v.verdict}" if e.id else f"Verdict: {v.verdict}"), _BOLD)
-    words = f"{wording.meaning(v)} {wording.finding(v)}"
+def validation_view(v: Validation, stream: TextIO, with_summary: bool = True) -> str:
+    """The verdict in words, then the figures behind it, the rewritten summaries and the counterfactuals."""
+    screen, e, t = _Screen(stream), v.explanation, wording.terms(v.explanation)
+    heading = screen.styled(_line(f"Verdict on the {e.method} maps{f' of {e.id}' * bool(e.id)}: {v.verdict}"), _BOLD)
     curves = [[name, *map("{:z.2f}".format, v.curves[order])] for order, name in wording.ORDER_NAMES.items()]
+    deleted = " ".join(f"{e.source[n]}@{n}" for n in v.score.deleted)
     parts = [
-        f"{heading}\n{screen.paragraph(words)}\n{screen.paragraph(wording.amount_read(e))}",
+        *([_provenance(e, screen), screen.paragraph(e.text), _support(e, screen)] if with_summary else []),
+        f"{heading}\n{screen.paragraph(f'{wording.meaning(v)} {wording.scope(v)}')}",
+        *map(screen.paragraph, wording.findings(v)),
+        screen.paragraph(deleted, "Deleted: "),
         screen.grid([["fall after deleting", *map(wording.percent, v.shares)], *curves]),
+        screen.grid(wording.scores(v)),
+        screen.definitions(glossary.of_test(t, v.lead is not None)),
     ]
-    if len(v.scores) > 1:
-        scores = [
-            [method, f"{s.fall:z.2f}", f"{s.area:z.2f}", f"{s.p_value:.3f}", "yes" if s.truthful else "not shown"]
-            for method, s in v.scores.items()
-        ]
-        parts.append(screen.grid([["method", "fall", "area", "p", "truthful"], *scores]))
     if v.rewritten:
         tested = v.shares.tolist().index(v.tested_share)
-        texts = {"nothing": e.text} | {name: v.rewritten[o][tested].text for o, name in wording.ORDER_NAMES.items()}
-        title = screen.styled(f"The summary after deleting {wording.percent(v.tested_share)}", _BOLD)
-        lines = (screen.paragraph(text or "(empty)", f"{name:<17}") for name, text in texts.items())
-        parts.append("\n".join([title, *lines]))
+        texts = {name: v.rewritten[order][tested].text for order, name in wording.ORDER_NAMES.items()}
+        title = screen.styled(f"The model’s {t.target} after deleting {wording.percent(v.tested_share)}", _BOLD)
+        rows = {"nothing": wording.undeleted(v)} | texts
+        lines = [title, *(screen.paragraph(text or "(empty)", f"{name:<17}") for name, text in rows.items())]
+        if any("<unk>" in text for text in rows.values()):
+            lines.append(screen.definitions({"<unk>": glossary.OF_REWRITES["<unk>"]}))
+        parts.append("\n".join(lines))
     if v.counterfactuals:
         notes = (screen.paragraph(each.note, f"{each.word:>3}  ") for each in v.counterfactuals)
         parts.append("\n".join([screen.styled("Counterfactuals", _BOLD), *notes]))
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
 
 
 def table_view(table: Table, stream: TextIO) -> str:

@@ -1,20 +1,72 @@
 """Findings in plain words, the same in every view."""
 
+import re
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
 from minilrp.attribution.explanation import Explanation, Span
-from minilrp.validation.result import Validation
+from minilrp.validation.deletion import LARGEST_FALL
+from minilrp.validation.result import CONTEXT, INFORMATIVE, NOT_SHOWN, OBVIOUS, SOURCE, Lead, Validation
 from minilrp.validation.statistics import Estimate, Table
+from minilrp.validation.verdict import LEAST_FALL, LEVEL
 
 ORDER_NAMES = {"most": "most important", "random": "random", "least": "least important"}
+MARKS = {
+    "unsupported": "Not backed by the article",
+    "only_unread": "Only in the unread part of the article",
+    "unwritable": "Words that the model cannot write, and so without evidence",
+    "unmapped": "No map was asked for",
+}
+NO_CHECK_OF_FACTS = "The marks find what the article does not back, and are no check of facts."
+_CONTROLS = {SOURCE: "its own occurrences and then random words", CONTEXT: "the neighbours of its best string match"}
+_NUMBERS = re.compile(r"[-+−\d.,;/|e()\[\] ]*\d[)\]]?")
+
+
+class Terms(NamedTuple):
+    """What a result's parts are called."""
+
+    source: str = "article"
+    target: str = "summary"
+    unit: str = "word"  # of the source
+    fall: str = "fall in log-probability"
+
+    @property
+    def writes(self) -> bool:
+        return self.target == "summary"
+
+    @property
+    def is_number(self) -> bool:
+        return self.fall != Terms().fall
+
+
+def terms(e: Explanation) -> Terms:
+    if not e.answer:
+        return Terms()
+    named = Terms("input", "answer", "step" if all(map(_NUMBERS.fullmatch, e.source)) else "word")
+    return named._replace(fall="change in the answer") if e.answer == "number" else named
 
 
 def percent(share: float) -> str:
     return f"{100 * share:.4g}%"
 
 
+def origin(e: Explanation) -> str:
+    """Whose words are explained. A result file of version 1 does not say."""
+    if not e.model:
+        return ""
+    t = terms(e)
+    if e.given:
+        return f"The {t.target} was given, and is explained with {e.model}."
+    return f"The summary was written by {e.model}." if t.writes else f"The answer is from {e.model}."
+
+
 def amount_read(e: Explanation) -> str:
-    if len(e.source) < e.total_tokens:
-        return f"Read the first {len(e.source):,} of {e.total_tokens:,} tokens; --max-source (max_source) reads more."
-    return f"Read all {e.total_tokens:,} tokens."
+    read, whole = len(e.source), f"{e.total_tokens:,} {terms(e).unit}s"
+    if read < e.total_tokens:
+        return f"The model read only the first {read:,} of {whole}; --max-source (max_source) reads more."
+    return f"The model read all {whole}."
 
 
 def word_labels(e: Explanation) -> list[str]:
@@ -30,22 +82,112 @@ def pieces(text: str, spans: list[Span]) -> list[str]:
     return [text[start:stop] for start, stop in zip(cuts, [*cuts[1:], None], strict=True)]
 
 
-def finding(v: Validation) -> str:
-    """What the verdict rests on."""
-    tried = len(v.random_falls)
-    matched = round(v.p_value * (tried + 1)) - 1
-    rivals = f"{matched} of {tried}" if matched else f"None of {tried}"
-    return (
-        f"Deleting the {percent(v.tested_share)} of tokens that {v.explanation.method} ranks highest gives a fall in "
-        f"log-probability of {v.score.fall:.2f} a word, against {v.random_falls.mean():.2f} for random tokens. "
-        f"{rivals} random deletions did as much (p = {v.p_value:.3f})."
-    )
+def marked(e: Explanation) -> dict[str, list[int]]:
+    """The summary words under each of MARKS."""
+    unsupported = [] if e.unsupported is None else np.flatnonzero(e.unsupported).tolist()
+    return dict(zip(MARKS, (unsupported, e.only_unread, e.unwritable, e.unmapped), strict=True))
+
+
+def _phrases(e: Explanation, words: list[int]) -> str:
+    """Neighbouring words are quoted together."""
+    runs = ([word for _, word in run] for _, run in groupby(enumerate(words), lambda pair: pair[1] - pair[0]))
+    return ", ".join(f"“{e.text[e.summary_spans[run[0]][0] : e.summary_spans[run[-1]][1]]}”" for run in runs)
+
+
+def support(e: Explanation) -> list[str]:
+    """The marked words, and what the marks can tell."""
+    lines = [
+        f"{MARKS[mark]}: {_phrases(e, words)}." for mark, words in marked(e).items() if words and mark != "unmapped"
+    ]
+    if e.unsupported is None:
+        return lines
+    return [*lines, NO_CHECK_OF_FACTS if e.unsupported.any() else f"No word is marked unsupported. {NO_CHECK_OF_FACTS}"]
 
 
 def meaning(v: Validation) -> str:
-    if v.truthful:
-        return "The model relies on the words that the maps point to, more than chance would give."
-    return "The test could not tell these maps from chance. That does not mean that they are false."
+    """The verdict in a sentence or two."""
+    relies = f"The model relies on the {terms(v.explanation).unit}s that the maps point to"
+    if v.verdict == NOT_SHOWN:
+        cause = "The test could not tell these maps from chance."
+        if v.p_value <= LEVEL:
+            cause = f"The maps beat chance, but by a fall too small to matter (under {LEAST_FALL})."
+        return f"{cause} That does not mean that they are false."
+    if v.verdict not in (INFORMATIVE, OBVIOUS):
+        return f"{relies}, more than chance would give. This older result was tested against chance alone."
+    if v.lead is None:
+        return f"{relies}, more than chance would give."
+    if v.verdict == INFORMATIVE:
+        return f"{relies}, and the maps tell more than matching the two texts’ words does."
+    if v.lead.low is None:
+        return f"{relies}. Too few words were tested to show that the maps beat matching the two texts’ words."
+    return f"{relies}, but the maps did not clearly beat matching the two texts’ words."
+
+
+def scope(v: Validation) -> str:
+    return f"This judges the maps, not the {terms(v.explanation).target}."
+
+
+def lead_figure(lead: Lead | None) -> str:
+    if lead is None:
+        return ""
+    return f"{lead.value:+z.2f}" + ("" if lead.low is None else f" [{lead.low:+z.2f}, {lead.high:+z.2f}]")
+
+
+def change(fall: float, t: Terms, whose: str = "its") -> str:
+    """What a deletion does."""
+    amount = f"{abs(fall):.2f}" if fall < LARGEST_FALL else f"{LARGEST_FALL:g} or more"
+    if t.is_number:
+        return f"changes the answer by {amount} times the usual change"
+    return f"{'raises' if round(fall, 2) < 0 else 'lowers'} {whose} log-probability by {amount}"
+
+
+def findings(v: Validation) -> list[str]:
+    """What the verdict rests on, with the deciding test first."""
+    if not (v.lead and (form := v.score.best_form)):
+        return [_against_chance(v)]
+    both = [_against_control(v, v.lead, form), _against_chance(v)]
+    return both if v.truthful else both[::-1]
+
+
+def _against_control(v: Validation, lead: Lead, form: str) -> str:
+    t, control = terms(v.explanation), float(v.controls[form].mean())
+    method, spared = (
+        (v.context_method, ", its own occurrences aside,") if form == CONTEXT else (v.explanation.method, "")
+    )
+    interval = "too few words for an interval"
+    if lead.low is not None:
+        interval = f"95% interval {lead.low:+z.2f} to {lead.high:+z.2f}"
+    return (
+        f"The lead over the control is {lead.value:+z.2f} ({interval}). On average, deleting the "
+        f"{percent(v.tested_share)} of the article that a word’s {method} map ranks highest{spared} "
+        f"{change(control + lead.value, t)}. Deleting {_CONTROLS[form]} {change(control, t)}."
+    )
+
+
+def _against_chance(v: Validation) -> str:
+    t, tried = terms(v.explanation), len(v.random_falls)
+    matched = round(v.p_value * (tried + 1)) - 1
+    whole, whose = (" for the summary as a whole", "the average word’s") if t.writes else ("", "the answer’s")
+    unit = " The usual change is that from deleting half of the input." * t.is_number
+    return (
+        f"Deleting the {percent(v.tested_share)} of the {t.source} that {v.explanation.method} ranks highest{whole} "
+        f"{change(v.score.fall, t, whose)}. Deleting as much at random {change(v.random_falls.mean(), t)}, and "
+        f"{matched or 'none'} of {tried} random deletions did as much as the maps (p = {v.p_value:.3f}).{unit}"
+    )
+
+
+def scores(v: Validation) -> list[list[str]]:
+    """The methods side by side, under a row of headings."""
+    rows = [["method", "verdict", "lead", "fall", "area", "p"]]
+    for method, s in v.scores.items():
+        lead = lead_figure(s.leads.get(s.best_form or ""))
+        rows.append([method, s.verdict, lead, f"{s.fall:z.2f}", f"{s.area:z.2f}", f"{s.p_value:.3f}"])
+    return rows if v.lead else [[*row[:2], *row[3:]] for row in rows]
+
+
+def undeleted(v: Validation) -> str:
+    """What the rewritten summaries are compared with."""
+    return v.explanation.text if v.undeleted is None else v.undeleted
 
 
 def columns(table: Table) -> list[str]:

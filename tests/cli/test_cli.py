@@ -153,5 +153,5 @@ def test_the_sample_is_announced_with_the_way_to_read_a_pipe(run, command):
 
 
 def test_explain_without_input_validates_the_sample_with_the_bundled_model(run, tmp_path):
-    assert "truthful" in run("explain", model=()).out.lower()
+    assert "Verdict on the lrp maps of sample" in run("explain", model=()).out
     assert 20_000 < (tmp_path / "minilrp-sample.html").stat().st_size < 500_000

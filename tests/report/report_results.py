@@ -4,11 +4,14 @@ import re
 from dataclasses import replace
 
 import numpy as np
+from running import ROOT
 
 from minilrp.attribution.explanation import Explanation
 from minilrp.engine.ledger import Ledger
-from minilrp.validation.result import ORDERS, Counterfactual, Rewritten, Score, Validation
+from minilrp.results import load_results
+from minilrp.validation.result import ORDERS, Counterfactual, Lead, Rewritten, Score, Validation
 from minilrp.validation.statistics import Estimate, Table
+from minilrp.validation.verdict import is_truthful, verdict_of
 
 # The emoji takes two UTF-16 units, and stands before the tokens that the tests look at.
 ARTICLE = "😀  Floods closed\tthe bridge.\r\n\r\nCrews   rescued nobody today"
@@ -50,6 +53,7 @@ def explanation(article=ARTICLE, text="Floods shut bridge", read=None, **fields)
             {"copying": np.full(words, 0.6)},
         ),
         copied=np.linspace(1, 0, words),
+        model="tiny.h5",
     )
     return replace(made, **fields)
 
@@ -61,11 +65,31 @@ def floods(**fields):
     return explanation(read=7, **{"relevance": relevance, "beside": {"occlusion": relevance[::-1]}} | fields)
 
 
-def validation(e, p_value=0.025, fall=2.0, note="Without it the model writes another word.", **fields):
+def storm(**fields):
+    """Two sentences from three, with cues, earlier words and every mark."""
+    article = "Rain fell all night . The river rose fast . Two roads closed . Schools shut"
+    relevance, earlier = np.zeros((7, 14)), np.zeros((7, 7))
+    relevance[0, 6], relevance[1, [2, 7, 10]], relevance[3, 11], relevance[4, 12] = 2, (1, 1, -0.25), 1, 4
+    earlier[1, 0], earlier[4, [1, 3]] = 0.25, (-0.25, 1)
+    marks = {"unsupported": np.isin(range(7), [4, 5]), "only_unread": [4], "unwritable": [5], "unmapped": [6]}
+    made = {"relevance": relevance, "earlier": earlier, "beside": {"cues": np.roll(relevance, -1, 1)}, "copied": None}
+    scores = {"log_p": np.array([-1, -1, -1, -1, -4, -np.inf, -1]), "support": np.arange(7.0)}
+    return explanation(article, "River rose . Roads shut Kowalczyk .", 14, **made | marks | scores | fields)
+
+
+def prediction(answer="class", article="A dull plot but fine acting", text="positive"):
+    absent = dict.fromkeys(("attention", "copied"))
+    e = explanation(article, text, answer=answer, relevance=np.array([[0, -1, 0, 0, 4, 1.0]]), **absent)
+    return validation(e, lead=None, counterfactuals=[], rewritten={o: [Rewritten("other", 0, 0)] * 3 for o in ORDERS})
+
+
+def validation(e, p_value=0.025, fall=2.0, note="Without it the model writes another word.", lead=0.5, **fields):
     words = len(e.summary)
     most, least = np.array([0.5, fall, 4]), np.array([0, -0.125, 0.25])
-    by_word, verdict = (np.ones(words), np.full(words, 0.05)), "truthful" if p_value <= 0.05 else "not shown"
-    score = Score(np.ones(len(e.source)), most, least, fall, -0.125, 1.5, p_value, *by_word, verdict)
+    leads = {} if lead is None else {"source": Lead(-9, -10, -8), "context": Lead(lead, lead - 0.25, lead + 0.25)}
+    by_word = np.resize([10, -1.8, 1], words), np.full(words, 0.05)
+    rest = verdict_of(is_truthful(fall, p_value), leads), [0, len(e.source) - 1], np.full(words, 2.0), leads
+    score = Score(np.ones(len(e.source)), most, least, fall, -0.125, 1.5, p_value, *by_word, *rest)
     made = Validation(
         explanation=e,
         words=list(range(words)),
@@ -78,15 +102,24 @@ def validation(e, p_value=0.025, fall=2.0, note="Without it the model writes ano
         random_falls=np.linspace(0, 1, 39),
         rewritten={order: [Rewritten(f"{order} {n} <unk> {e.text}", 0.5, 0.1) for n in range(3)] for order in ORDERS},
         counterfactuals=[Counterfactual(words - 1, [0, len(e.source) - 1], "road", note)],
+        controls={form: np.full(words, 1.5) for form in leads},
+        context_method="cues" if "cues" in e.beside else e.method,
     )
     return replace(made, **fields)
 
 
 def hostile():
-    return validation(explanation(HOSTILE, HOSTILE, id=HOSTILE, against={1: HOSTILE}), note=HOSTILE)
+    e = explanation(HOSTILE, HOSTILE, id=HOSTILE, model=HOSTILE, against={1: HOSTILE})
+    return validation(
+        replace(e, unsupported=np.ones(len(e.summary), bool), earlier=np.tril(e.relevance, -1)), note=HOSTILE
+    )
+
+
+def released():
+    return load_results(ROOT / "tests" / "released" / "results-1.h5")[0]
 
 
 def bare():
     """One token, one word, an empty map, and nothing that is optional."""
     e = explanation("x", "y", method="attention", relevance=np.zeros((1, 1)), ledger=None, copied=None)
-    return validation(e, p_value=1.0, fall=0.0, rewritten={}, counterfactuals=[])
+    return validation(e, p_value=1.0, fall=0.0, lead=None, rewritten={}, counterfactuals=[])

@@ -35,8 +35,10 @@ def test_another_suffix_is_refused(tmp_path):
 
 def test_a_validation_has_the_overview_and_the_curves(tmp_path):
     found = texts(write_figure, tmp_path / "a.svg", validation(floods(against={2: "road"})))
-    assert {"shut", "bridge (not road)", "rescued", "Deletion test: truthful", "least important", "overlap"} <= {*found}
-    assert any("7 of 9 tokens" in text for text in found)
+    assert {"shut", "bridge (not road)", "rescued", "Deletion test: informative", "least important", "overlap"} <= {
+        *found
+    }
+    assert any("7 of 9 words" in text for text in found)
 
 
 def test_lone_peaks_of_a_long_article_are_drawn_in_their_place_and_colour(tmp_path):

@@ -141,7 +141,7 @@ def test_the_article_stands_as_typed_and_says_how_much_was_read(show):
     assert text(page, "#article") == ARTICLE
     assert page.locator("#article .token").all_text_contents() == ARTICLE.split()[:7]
     assert text(page, ".unread") == " nobody today"
-    assert "7 of 9 tokens; --max-source" in text(page, "#read")
+    assert "7 of 9 words; --max-source" in text(page, "#read")
 
 
 def test_spans_and_contrasts_are_named(show):

@@ -2,9 +2,21 @@ import io
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
-from report_results import HOSTILE_TABLE, TABLE, bare, explanation, floods, hostile, validation
+from report_results import (
+    HOSTILE_TABLE,
+    TABLE,
+    bare,
+    explanation,
+    floods,
+    hostile,
+    prediction,
+    released,
+    storm,
+    validation,
+)
 
 from minilrp.report.terminal import explanation_view, table_view, validation_view, verdict_line
 
@@ -33,14 +45,70 @@ def rows(view):
     return [" ".join(line.split()) for line in view.splitlines()]
 
 
+def prose(view):
+    return " ".join(view.split())
+
+
 def test_a_pipe_gets_each_words_evidence_for_and_against():
     view = explanation_view(floods(against={2: "road"}), PIPE)
-    assert "7 of 9 tokens; --max-source" in view
-    assert rows(view)[-3:] == [
-        "0 floods 100% floods@1 +2 crews@5 -0.5",
-        "1 shut 50% closed@2 +0.8 rescued@6 +0.05 floods@1 -0.2",
-        "2 bridge (not road) 0% bridge.@4 +3",
-    ]
+    assert "written by tiny.h5. The model read only the first 7 of 9 words; --max-source" in prose(view)
+    assert {
+        "# word copied lrp: for lrp: against occlusion",
+        "0 floods 100% floods@1 +2 crews@5 -0.5 bridge.@4",
+        "1 shut 50% closed@2 +0.8 rescued@6 +0.05 floods@1 -0.2 closed@2 rescued@6",
+        "2 bridge (not road) 0% bridge.@4 +3 floods@1",
+    } <= set(rows(view))
+
+
+def test_sentences_cues_earlier_words_and_marks_are_shown():
+    view = explanation_view(storm(given=True), PIPE)
+    assert "River rose . 75% The river rose fast . 25% Rain fell all night . Roads shut Kowalczyk . 100% Two" in prose(
+        view
+    )
+    assert {
+        "Not backed by the article: “shut Kowalczyk”.",
+        "Only in the unread part of the article: “shut”.",
+        "# word lrp: for cues lrp: against earlier words",
+        "4 shut ! closed@12 +4 roads@11 roads#3 +1",
+        "5 kowalczyk ! (the model cannot write this word)",
+    } <= set(rows(view))
+    assert all(part in prose(view) for part in ("was given", "no check of facts", "No map was asked for 1 of the 7"))
+
+
+@pytest.mark.parametrize(
+    ("result", "verdict", "parts"),
+    [
+        (
+            validation(storm()),
+            "informative",
+            ["lead over the control is +0.50 (95% interval +0.25 to +0.75)", "cues map"],
+        ),
+        (validation(storm(), lead=0.25), "obvious", ["did not clearly beat", "by 1.75", "by 1.50"]),
+        (
+            validation(storm(), 0.25, -1.8),
+            "not shown",
+            ["from chance", "raises the average word’s log-probability by 1.80"],
+        ),
+        (validation(storm(), fall=0.05), "not shown", ["too small to matter"]),
+        (released(), released().verdict, ["The model read"]),
+    ],
+)
+def test_a_verdict_gives_its_cause_and_is_about_the_maps(result, verdict, parts):
+    view = prose(validation_view(result, PIPE))
+    assert all(
+        part in view for part in [f"Verdict on the lrp maps: {verdict}", "judges the maps, not the summary", *parts]
+    )
+    assert ("lead" in view, "tiny.h5" in view, "no check of facts" in view) == (bool(result.lead),) * 3
+
+
+def test_an_answer_is_not_called_a_summary():
+    label, number = (
+        every_view(v, TABLE, Terminal()) for v in (prediction(), prediction("number", "1 -2.5 3 4 5 6", "7"))
+    )
+    assert not re.search("summary|article|control", label + number)
+    assert "lowers the answer’s log-probability by 2.00" in prose(label)
+    assert "changes the answer by 2.00 times the usual change" in prose(number)
+    assert ("6 steps" in number, "log-probability" in number) == (True, False)
 
 
 def test_a_terminal_gets_orange_for_and_blue_against():
@@ -59,7 +127,9 @@ def test_colour_is_left_out_where_it_is_not_wanted(stream, name, value, monkeypa
 
 
 def test_lines_fit_the_terminal():
-    v = validation(explanation("several different words " * 100, "quite a long summary " * 10))
+    e = explanation("several different words " * 100, "quite a long summary " * 10)
+    v = validation(replace(e, beside={"cues": e.relevance}, earlier=e.relevance[:, :40]))
+    assert "A wider terminal also shows: earlier words" in prose(explanation_view(v.explanation, Terminal()))
     assert max(map(len, OUR_CODES.sub("", every_view(v, TABLE, Terminal())).splitlines())) <= 80
 
 
@@ -71,25 +141,28 @@ def test_hostile_text_stays_text(stream):
 
 
 def test_a_verdict_takes_one_line_whatever_the_id():
-    line = verdict_line(validation(floods(id="a\nb\u2028c")), PIPE)
-    assert rows(line) == ["truthful p = 0.025 fall 2.00 (random 0.50) read 7 of 9 tokens a b c"]
+    line = verdict_line(validation(storm(id="a\nb\u2028c")), PIPE)
+    assert rows(line) == [
+        "maps informative lead +0.50 [+0.25, +0.75] p = 0.025 2 unsupported read 14 of 16 words a b c"
+    ]
 
 
 def test_a_validation_gives_curves_methods_summaries_and_counterfactuals():
     assert {
-        "Verdict: truthful",
+        "Deleted: 😀@0 rescued@6",
+        "nothing Its own words",
         "fall after deleting 1% 7% 50%",
         "most important 0.50 2.00 4.00",
-        "overlap 2.00 1.50 0.500 not shown",
+        "overlap not shown +0.50 [+0.25, +0.75] 2.00 1.50 0.500",
         "least important least 1 <unk> Floods shut bridge",
         "2 Without it the model writes another word.",
-    } <= set(rows(validation_view(validation(floods()), PIPE)))
+    } <= set(rows(validation_view(validation(floods(), undeleted="Its own words"), PIPE)))
 
 
 def test_what_a_result_lacks_is_left_out():
     view = " ".join(every_view(bare(), TABLE, Terminal()).split())
     assert "does not mean that they are false" in view
-    assert not any(part in view for part in ("copied", "Counterfactuals", "The summary after", "nan"))
+    assert not any(part in view for part in ("copied", "Counterfactuals", "summary after", "nan"))
 
 
 def test_a_table_gives_estimates_with_their_intervals():
