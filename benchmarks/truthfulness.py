@@ -1,95 +1,103 @@
-"""`python -m benchmarks.truthfulness DATA`: which method's maps are truest, word by word.
+"""`python -m benchmarks.truthfulness DATA`: which method's maps are truest, word by word, in both forms of the test."""
 
-The measure is the fall in a word's log-probability when the 7% of tokens that its map ranks highest become <unk>.
-"""
-
-import argparse
-import logging
-import sys
+from collections import defaultdict
 from dataclasses import replace
-from itertools import islice
+from typing import Any
 
 import numpy as np
 
 import minilrp
-from minilrp import AlphaBeta, Epsilon, Gamma, Layer, Proportional, Rule, Uniform
-from minilrp.attribution.methods import METHODS
-from minilrp.attribution.propagation import Propagation
-from minilrp.report.terminal import table_view
-from minilrp.validation.corpus import overview
-from minilrp.validation.deletion import Deleter, ranked
+from minilrp import AlphaBeta, Epsilon, Gamma, Layer, Propagation, Proportional, Rule, Uniform
+from minilrp.attribution.deleter import Deleter
+from minilrp.attribution.methods import Comparison, find_method
+from minilrp.validation.deletion import CONTROLS, DeletionTest
 from minilrp.validation.statistics import Table, mean
 
-LRP = METHODS["lrp"]
-VARIANTS = [
-    replace(LRP, name="not centred", centred=False),
-    replace(LRP, name="no switch", through_switch=False),
-    *(
-        replace(LRP, name=name, rules=replace(LRP.rules, **change))
-        for name, change in {
-            "copies by attention alone": {"even": 0},
-            "temperature 1": {"temperature": 1},
-            "temperature 6": {"temperature": 6},
-            "gamma 0.05": {"sums": Gamma(0.05)},
-            "alpha 1, beta 0": {"sums": AlphaBeta(1)},
-        }.items()
-    ),
-    Propagation(Rule(Epsilon(), Uniform()), name="epsilon, uniform"),
-    Propagation(Rule(Epsilon(), Proportional()), name="epsilon, proportional"),
-    Propagation({Layer: Rule(), "attention": Rule(products=Uniform())}, name="epsilon, through softmax"),
-    "epsilon",
-    "overlap",
-]
-_TOKENS_A_ROUND = 4
+from .articles import deletion_tests, parser_for, show
+
+_WORDS_A_ROUND = 4
 
 
-def greedy_fall(deleter: Deleter, word: int) -> float:
-    """A rough ceiling: tries every token, deletes the four that hurt most, and repeats."""
-    positions = np.arange(len(deleter.source))
-    deleted, budget = positions[:0], len(deleter.first(positions))
+def with_rule(method: Any, name: str, **change: Any) -> Propagation:
+    return replace(method, name=name, rules=replace(method.rules, **change))
+
+
+def lstm_variants(model: minilrp.Model) -> list[Propagation]:
+    """Each leaves out or changes one part of `lrp` or `cues`."""
+    lrp: Any = find_method(model, "lrp")
+    cues = find_method(model, "cues")
+    return [
+        replace(lrp, name="not centred", centred=False),
+        replace(lrp, name="no switch", through_switch=False),
+        with_rule(lrp, "copies by attention alone", even=0),
+        with_rule(lrp, "temperature 1", temperature=1),
+        with_rule(lrp, "gamma 0.05", sums=Gamma(0.05)),
+        with_rule(lrp, "alpha 1, beta 0", sums=AlphaBeta(1)),
+        with_rule(cues, "cues by epsilon", sums=Epsilon(1e-4)),
+        Propagation(Rule(Epsilon(), Uniform()), name="epsilon, uniform"),
+        Propagation(Rule(Epsilon(), Proportional()), name="epsilon, proportional"),
+        Propagation({Layer: Rule(), "attention": Rule(products=Uniform())}, name="epsilon, through softmax"),
+    ]
+
+
+def all_maps(methods: Comparison, test: DeletionTest) -> dict[str, np.ndarray]:
+    """[summary words, source words] for each method, with only the tested words' rows filled."""
+    source, summary, found = test.deleter.source, test.deleter.summary, {}
+    for method, case in methods.cases(source, summary, test.words):
+        found[method.name] = np.zeros((len(summary.words), len(source.words)))
+        found[method.name][test.words] = method(case).relevance
+    return found
+
+
+def searched(test: DeletionTest) -> tuple[float, float]:
+    """For one word, lrp's fall and a rough ceiling: try every word, delete the four that hurt most, and repeat."""
+    d, word = test.deleter, test.words[test.random_orders[0, 0] % len(test.words)]
+    one = DeletionTest(Deleter(d.model, d.source, d.summary, [word]))
+    positions = np.arange(len(d.source.words))
+    deleted, budget = positions[:0], len(one.first(positions))
     while len(deleted) < budget:
         left = np.setdiff1d(positions, deleted)
-        falls = deleter.word_falls([np.append(deleted, position) for position in left], [word] * len(left))
-        deleted = np.append(deleted, left[ranked(falls)[:_TOKENS_A_ROUND]])[:budget]
-    return deleter.word_falls([deleted], [word])[0]
+        falls = one.falls([np.append(deleted, position) for position in left])[:, 0]
+        deleted = np.append(deleted, left[np.argsort(-falls, kind="stable")[:_WORDS_A_ROUND]])[:budget]
+    return one.own_falls(all_maps(Comparison(d.model, ["lrp"]), one)["lrp"])[0], one.falls([deleted])[0, 0]
 
 
-def ceiling(model: minilrp.Summarizer, articles: list[str], words: int) -> Table:
-    """One random word of each article."""
-    rng, found = np.random.default_rng(0), []
-    for e in minilrp.explain(model, articles):
-        reading, ids = model.reading_of(e.article, e.source, e.summary)
-        deleter, word = Deleter(model, reading.ids, ids), int(rng.integers(min(words, len(ids))))
-        found.append((deleter.own_falls(e.relevance, [word])[0], greedy_fall(deleter, word)))
-    ours, greedy = np.array(found).T
-    return Table(
-        "Against a greedy search", {"fall": {"lrp": mean(ours), "search": mean(greedy), "ratio": mean(ours, greedy)}}
-    )
+def compared(methods: Comparison, tests: Any) -> Table:
+    sums: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    counts = []
+    for test in tests:
+        counts.append(len(test.words))
+        for name, maps in all_maps(methods, test).items():
+            for form in CONTROLS:
+                sums[name][form].append(test.own_falls(maps, form).sum())
+    first = next(iter(sums))
+    rows = {
+        name: {form: mean(forms[form], counts) for form in CONTROLS}
+        | {f"{form}: {first} less it": mean(np.subtract(sums[first][form], forms[form]), counts) for form in CONTROLS}
+        for name, forms in sums.items()
+    }
+    return Table("The mean fall of a word", rows, note=f"{len(counts)} articles, {sum(counts)} words, 95% intervals.")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.truthfulness", description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("--model", help="default: the bundled one")
-    parser.add_argument("--limit", type=int, default=200, help="articles")
-    parser.add_argument("--every", type=int, default=1, help="take every Nth article")
-    parser.add_argument("--words", type=int, default=25, help="the first words of each summary")
-    parser.add_argument("--against", choices=("baselines", "variants", "search"), default="baselines")
+    parser = parser_for("truthfulness", __doc__)
+    usual = "lrp,attention,gradient,occurrences,string-match"
+    parser.add_argument("--methods", default=usual, help=f"the others are paired with the first; default: {usual}")
+    parser.add_argument("--variants", action="store_true", help="add variants of the model's own rules")
+    parser.add_argument("--search", action="store_true", help="set lrp against a greedy search instead")
     options = parser.parse_args()
-    logging.getLogger("minilrp.unread").disabled = True
-    model, examples = minilrp.load(options.model), minilrp.read(options.data)
-    articles = [example.article for example in islice(examples, 0, options.limit * options.every, options.every)]
-    if options.against == "search":
-        tables = [ceiling(model, articles, options.words)]
+    model = minilrp.load(options.model)
+    tests = deletion_tests(model, options)
+    if options.search:
+        ours, greedy = np.array(list(map(searched, tests))).T
+        show(
+            Table(
+                "Against a search", {"fall": {"lrp": mean(ours), "search": mean(greedy), "ratio": mean(ours, greedy)}}
+            )
+        )
     else:
-        # Later words do not change earlier maps, so the summaries are cut to spare the slow baselines.
-        summaries = [" ".join(e.summary[: options.words]) for e in minilrp.explain(model, articles, method="attention")]
-        beside = VARIANTS if options.against == "variants" else list(METHODS)
-        results = minilrp.validate(model, articles, summary=summaries, beside=beside, shares=[], rewrite=False)
-        print(f"{np.concatenate([v.copied for v in results]).mean():.1%} of the words count as copied.")
-        tables = overview(result.figures() for result in results)
-    for table in tables:
-        print(table_view(table, sys.stdout), end="\n\n")
+        variants = lstm_variants(model) if options.variants else []
+        show(compared(Comparison(model, [*options.methods.split(","), *variants]), tests))
 
 
 if __name__ == "__main__":

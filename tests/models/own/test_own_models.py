@@ -18,11 +18,20 @@ def test_an_imported_model_is_explained_by_its_planted_evidence(name, tmp_path, 
     names = runpy.run_path(script)
     assert len(script.read_text().splitlines()) < 25
     assert all((tmp_path / f"{name}.{suffix}").stat().st_size > 5000 for suffix in ("html", "png"))
-    assert names["result"].verdict == "informative"
+    assert names["result"].score.fall > 3 * names["result"].random_falls.mean() > 0
     arrays = names["arrays"]
     found = minilrp.explain(names["model"], arrays["series" if name == "sensors" else "texts"])
     assert [e.text for e in found] == arrays["classes"][arrays["labels"]].tolist()
     assert np.mean([planted[e.top(0)[0][0]] for e, planted in zip(found, arrays["evidence"], strict=True)]) >= 0.95
+
+
+def test_a_map_that_finds_the_one_deciding_word_passes():
+    """Chance hits that word in 7% of the deletions, with a fall that is just as large."""
+    series = np.zeros(100)
+    series[40] = 1
+    v = minilrp.validate(mean_of_steps([[1]]), series)
+    assert np.mean(v.random_falls >= v.score.fall) > 0.05 > v.p_value
+    assert v.verdict == "informative"
 
 
 def mean_of_steps(weight, **options):
