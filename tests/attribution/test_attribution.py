@@ -156,3 +156,58 @@ def test_relevance_through_the_gates_stays_small_on_a_real_article(products):
     )
     assert abs(e.relevance).max() < 10
     assert e.ledger.imbalance < 1e-3
+
+
+def test_cues_send_the_copied_share_through_the_attention_scores(device):
+    model = random_model(device, pointer=True)
+    e = minilrp.explain(model, ARTICLE, "w12 zebra", "cues", beside="lrp")
+    close(e.beside["lrp"][1], [0, 0, 1, 0, 0, 0])
+    assert e.relevance[1].astype(bool).tolist() == [True, True, False, True, True, True]
+    close(e.ledger.routes["copying"], e.copied)
+    plain = minilrp.explain(random_model(device), ARTICLE, SUMMARY, "cues", beside="lrp")
+    close(plain.relevance, plain.beside["lrp"])
+
+
+def test_a_function_of_the_two_texts_is_a_method():
+    def lengths(source, summary):
+        return [[len(ours) - len(theirs) for theirs in source] for ours in summary]
+
+    e = minilrp.explain(random_model(), ARTICLE, "w7 w21", lengths)
+    assert (e.method, e.relevance[1].tolist()) == ("lengths", [1, 0, -2, 0, 1, 0])
+    assert [position for position, _, _ in e.top(1)] == [0, 4]  # zero is no evidence
+    with pytest.raises(InputError, match=r"shape \(6, 2\)"):
+        minilrp.explain(random_model(), ARTICLE, "w7 w21", lambda *texts: np.transpose(lengths(*texts)))
+
+
+def test_a_subclass_that_gives_a_transposed_map_is_refused():
+    class Transposed(minilrp.Method):
+        name = "transposed"
+
+        def __call__(self, case):
+            return minilrp.Maps(case.attention.T)
+
+    with pytest.raises(InputError, match="transposed gave maps of shape"):
+        minilrp.explain(random_model(), ARTICLE, SUMMARY, Transposed())
+
+
+def test_examples_keep_their_ids_and_a_mistyped_option_is_named():
+    (e,) = minilrp.explain(random_model(), iter([minilrp.Example("first", ARTICLE, SUMMARY)]), max_words=2)
+    assert (e.id, e.given, len(e.summary)) == ("first", False, 2)
+    with pytest.raises(InputError, match=r"^there is no option 'metod'$"):
+        minilrp.explain(random_model(), ARTICLE, metod="lrp")
+
+
+@both
+def test_a_word_that_the_model_cannot_write_has_no_evidence(pointer):
+    e = minilrp.explain(random_model(pointer=pointer), ARTICLE, "w7 Kowalczyk <unk>", beside="attention")
+    assert (e.unwritable, e.top(1), e.log_p[1], e.unsupported[1]) == ([1], [], -np.inf, True)
+    assert not e.beside["attention"][1].any()
+    assert e.relevance[2].any()
+    assert e.support[1] < e.support[0]
+
+
+def test_the_earlier_words_relevance_is_kept_one_by_one():
+    e = minilrp.explain(random_model(), ARTICLE, SUMMARY)
+    assert (e.earlier.astype(bool) == np.tri(4, k=-1, dtype=bool)).all()
+    close(e.earlier.sum(1), e.ledger["earlier summary words"])
+    close(e.span(0, 2).earlier[1, 0], e.earlier[2, :2].sum())
