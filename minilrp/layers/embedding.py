@@ -26,7 +26,7 @@ class Embedding(Layer):
     def forward(self, ids: Array) -> tuple[Array, Array]:
         if ids.dtype.kind not in "iu":
             raise InputError(f"{self.name} reads whole numbers, not {ids.dtype}")
-        known = (ids >= 0) & (ids < len(self.weight))
+        known = ids.view(f"u{ids.itemsize}") < len(self.weight)  # seen as unsigned, a negative id is past the table
         if self.unknown is not None:
             ids = backend_of(ids).xp.where(known, ids, self.unknown)
         elif not to_host(known.all()):  # indexing would wrap around

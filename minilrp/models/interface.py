@@ -14,6 +14,7 @@ from minilrp.engine.backend import Array, Backend, backend_of, choose_backend, t
 from minilrp.errors import InputError, check_range
 from minilrp.text.limits import MAX_RECORD_BYTES, MAX_SOURCE_TOKENS, MAX_SUMMARY_TOKENS
 from minilrp.text.readers.example import Example
+from minilrp.text.sentences import is_sentence_end
 
 from .decoding import Decoding, DecodingOptions
 from .tokens import NO_WORD, Ids, Tokens
@@ -167,14 +168,25 @@ class Model(ABC):
     def decoding_for(self, source: Tokens, **options: Unpack[DecodingOptions]) -> Decoding:
         return self.decoding.fitted(int((source.owners != NO_WORD).sum())).overridden(**options)
 
-    def summaries(self, sources: Sequence[Tokens], **options: Unpack[DecodingOptions]) -> list[Tokens]:
-        """The model's own. Articles whose length limits agree are searched together."""
-        settings = [self.decoding_for(source, **options) for source in sources]
-        found: dict[int, Ids] = {}
-        for decoding in dict.fromkeys(settings):
+    def summaries(
+        self, sources: Sequence[Tokens], instead: Sequence[Ids] = (), **options: Unpack[DecodingOptions]
+    ) -> list[Tokens]:
+        """The model's own. `instead` holds what it is to read in each source's place, after a deletion."""
+        settings, inputs = [self.decoding_for(s, **options) for s in sources], instead or [s.ids for s in sources]
+        found: dict[int, Tokens] = {}
+        for decoding in dict.fromkeys(settings):  # articles whose length limits agree are searched together
             alike = [n for n, setting in enumerate(settings) if setting == decoding]
-            found.update(zip(alike, self.write([sources[n].ids for n in alike], decoding), strict=True))
-        return [self.written(found[n], source) for n, source in enumerate(sources)]
+            is_fitted = decoding.max_words < self.decoding.overridden(**options).max_words
+            for n, ids in zip(alike, self.write([inputs[n] for n in alike], decoding), strict=True):
+                found[n] = self.written(ids, sources[n])
+                if is_fitted and len(ids) == decoding.max_words:
+                    found[n] = self._whole_sentences(found[n], sources[n], decoding.min_words)
+        return [found[n] for n in range(len(sources))]
+
+    def _whole_sentences(self, summary: Tokens, source: Tokens, least: int) -> Tokens:
+        """A summary that outran its article loses the sentence that the limit broke off."""
+        ends = [summary.through(n) for n, word in enumerate(summary.words) if is_sentence_end(word)]
+        return self.written(ends[-1], source) if ends and len(ends[-1]) >= least else summary
 
     def to(self, device: str | None = None, dtype: Any = None) -> Self:
         """The same model on another device or in another precision."""

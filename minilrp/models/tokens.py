@@ -58,7 +58,8 @@ class Tokens:
 def check_known(words: list[str], known: np.ndarray) -> None:
     """Refuses a text in a language that the model lacks. Figures and punctuation prove nothing."""
     spelled = known[[word[0].isalpha() for word in words]]
-    if len(spelled) >= _JUDGED_FROM and spelled.mean() < _LEAST_KNOWN:
+    letters = sum(len(word) for word in words if word[0].isalpha())  # some scripts put no spaces between words
+    if (len(spelled) >= _JUDGED_FROM or letters >= 5 * _JUDGED_FROM) and spelled.mean() < _LEAST_KNOWN:
         raise UnreadableError(
             f"the model knows only {spelled.sum():,} of the {len(spelled):,} words that it read; "
             "the text seems to be in a language or script that it was not trained on"

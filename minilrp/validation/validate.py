@@ -44,7 +44,7 @@ def plan_for(model: Model) -> Plan:
 class ValidateOptions(DecodingOptions, total=False):
     summary: str | Iterable[str] | None
     beside: MethodLike | Sequence[MethodLike] | None
-    average: str
+    average: str | None
     deletion: str | None
     shares: Sequence[float] | None
     words: Words | None
@@ -70,7 +70,7 @@ def validate(
     *,
     summary: str | Iterable[str] | None = None,
     beside: MethodLike | Sequence[MethodLike] | None = None,
-    average: str = "absolute",
+    average: str | None = None,
     deletion: str | None = None,
     shares: Sequence[float] | None = None,
     words: Words | None = None,
@@ -93,7 +93,9 @@ def validate(
         raise InputError("the shares must lie above 0 and not above 1")
     check_range("seed", seed, 0, 2**63 - 1)
     check_range("counterfactuals", counterfactuals, 0, 2**31)
-    importance(np.zeros((1, 1)), average)  # an unknown average is refused before any work
+    # Deleting the evidence against a class would cancel the deletion of that for it.
+    ranking = average or ("raw" if model.answers == "class" else "absolute")
+    importance(np.zeros((1, 1)), ranking)  # an unknown average is refused before any work
     own = find_method(model, method, cut_attention)
     methods, cued = Comparison(model, [own, *with_cues(model, own.name, compared)]), with_cues(model, own.name, ())
     scored = dict.fromkeys([own.name, *(find_method(model, each).name for each in compared)])
@@ -104,14 +106,14 @@ def validate(
         test = DeletionTest(Deleter(model, text.source, text.summary, tested, how), levels, seed, plan.tries)
         maps = {e.method: e.relevance} | e.beside
         cues = {e.method: maps[CUES]} if cued else {}
-        scores = {name: test.score(maps[name], average, cues.get(name)) for name in scored}
+        scores = {name: test.score(maps[name], ranking, cues.get(name)) for name in scored}
         sought = most_telling_words(e, tested, scores[e.method].word_falls, counterfactuals)
         rewritten, undeleted = _rewritten(test, text, scores[e.method].importance, decoding) if rewrite else ({}, None)
         return Validation(
             # The usual two follow from the attention that an explanation holds anyway.
             explanation=replace(e, beside={name: maps[name] for name in e.beside if name not in THOROUGH.beside}),
             words=tested,
-            average=average,
+            average=ranking,
             deletion=how,
             shares=test.shares,
             tested_share=TESTED_SHARE,
@@ -153,8 +155,7 @@ def _rewritten(
     orders = order, order[::-1], test.random_orders[0]
     sources = [test.deleter.without(test.first(each, share)) for each in orders for share in test.shares]
     results = []
-    for ids in model.write(sources, model.decoding_for(text.source, **options)):
-        unknown = float(np.sum(ids == model.unknown) / max(len(ids), 1)) if model.writes else 0.0
-        new = model.written(ids, text.source)
+    for new in model.summaries([text.source] * len(sources), sources, **options):
+        unknown = float(np.sum(new.ids == model.unknown) / max(len(new.ids), 1)) if model.writes else 0.0
         results.append(Rewritten(new.text, token_rouge(undeleted.words, new.words), unknown))
     return {name: results[n * len(test.shares) :][: len(test.shares)] for n, name in enumerate(ORDERS)}, undeleted.text

@@ -10,7 +10,7 @@ from minilrp.text.tokenizer import tokenize
 SHORT = "The mayor opened a new bridge on Monday."
 FOREIGN = [
     "Мэр города открыл в понедельник новый мост через реку.",
-    "市长 周一 宣布 一座 新 大桥 正式 通车",
+    "นายกเทศมนตรีเปิดสะพานใหม่เมื่อวันจันทร์",
     "市长周一宣布一座新大桥正式通车。",
 ]
 
@@ -22,8 +22,7 @@ def write_lines(*records):
 
 def test_a_summary_is_neither_forced_past_its_article_nor_runs_far_beyond_it(run):
     Path("short.txt").write_text(SHORT)
-    written = tokenize(run("summarize", "short.txt", model=()).out)
-    assert 4 <= len(written) <= 13
+    assert run("summarize", "short.txt", model=()).out == f"{SHORT}\n"
     assert len(tokenize(run("summarize", "short.txt", "--min-words", 30, model=()).out)) >= 30
 
 

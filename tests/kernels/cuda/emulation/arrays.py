@@ -15,7 +15,17 @@ import numpy as np
 
 from .machine import machine
 
-_VIEWS = {"broadcast_arrays", "broadcast_to", "expand_dims", "flip", "moveaxis", "squeeze", "swapaxes", "transpose"}
+_VIEWS = {
+    "broadcast_arrays",
+    "broadcast_to",
+    "expand_dims",
+    "flip",
+    "moveaxis",
+    "squeeze",
+    "swapaxes",
+    "transpose",
+    "view",
+}
 _VIEWS_IF_POSSIBLE = {"ascontiguousarray", "ravel", "reshape"}
 _WAITING = {"argsort", "argwhere", "bincount", "flatnonzero", "item", "nonzero", "sort", "tolist", "unique"}
 _UFUNC_OPTIONS = {"out", "dtype", "casting"}
