@@ -19,6 +19,9 @@ setup(
         "filelock>=3.25",
         "pyarrow>=16",
         "huggingface-hub>=0.30",
+        "safetensors>=0.4",
+        "tokenizers>=0.21",
+        "ml-dtypes>=0.5",
         "jinja2>=3.1",
         "matplotlib>=3.9",
         "rouge-score>=0.1.2",
@@ -28,7 +31,7 @@ setup(
         "cuda13": ["cupy-cuda13x[ctk]>=14", "nvidia-nccl-cu13>=2.27.7,<3; sys_platform == 'linux'"],
         "emulation": ["cupy-cuda13x>=14", "nvidia-cuda-nvrtc>=13,<14"],
         "mpi": ["mpi4py>=4"],
-        "peers": ["torch>=2.13", "jax>=0.10"],
+        "peers": ["torch>=2.13", "jax>=0.10", "transformers>=5", "ctranslate2>=4.6"],
         "test": ["pytest>=8", "hypothesis>=6.100", "playwright>=1.45"],
     },
 )

@@ -3,6 +3,7 @@
 import numpy as xp
 
 from .attention import attention_backward, attention_forward
+from .heads import attend, attention_messages
 from .lstm import lstm_backward, lstm_forward, lstm_relevance
 from .memory import empty, zeros
 from .optimizers import accumulate, adagrad, adam, sum_of_squares
@@ -16,9 +17,8 @@ GROUP = 8
 to_host = xp.asarray
 
 __all__ = [
-    "GROUP", "NAME", "accumulate", "adagrad", "adam", "add_rows", "advance_beams", "all_finished",
-    "attention_backward", "attention_forward", "best_words", "contiguous_rows",
-    "empty", "lstm_backward", "lstm_forward",
-    "lstm_relevance", "matmul", "pack", "redistribute", "set_threads", "softmax_rows", "spread", "sum_of_squares",
-    "tally", "threads", "to_host", "xp", "zeros",
+    "GROUP", "NAME", "accumulate", "adagrad", "adam", "add_rows", "advance_beams", "all_finished", "attend",
+    "attention_backward", "attention_forward", "attention_messages", "best_words", "contiguous_rows", "empty",
+    "lstm_backward", "lstm_forward", "lstm_relevance", "matmul", "pack", "redistribute", "set_threads", "softmax_rows",
+    "spread", "sum_of_squares", "tally", "threads", "to_host", "xp", "zeros",
 ]  # fmt: skip

@@ -115,7 +115,7 @@ def multiply_panels(a: In2, panels: In3, add: In2, scale: In2, out: Out2) -> Non
 
 
 @helper
-def _fill_panels(b: In2, panels: Out3) -> None:
+def fill_panels(b: In2, panels: Out3) -> None:
     depth, width = len(b), panels.shape[2]
     columns = b.shape[1]
     if columns % width:
@@ -144,7 +144,7 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 @kernel
 def _pack(b: In2, panels: Out3) -> None:
-    _fill_panels(b, panels)
+    fill_panels(b, panels)
 
 
 @kernel
@@ -171,7 +171,7 @@ def _multiply(a: In4, b: In4, add: In4, scale: In4, out: Out4, panels: Out3, blo
             so_far = out[i, j] if near else _item(add, i, j)
             for left in range(0, out.shape[3], _BLOCK_COLUMNS):
                 columns = slice(left, left + _BLOCK_COLUMNS)
-                _fill_panels(_item(b, i, j)[depths, columns], panels)
+                fill_panels(_item(b, i, j)[depths, columns], panels)
                 for top in range(0, out.shape[2], _BLOCK_ROWS):
                     rows = slice(top, top + _BLOCK_ROWS)
                     part = _item(a, i, j)[rows, depths]

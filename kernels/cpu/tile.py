@@ -25,12 +25,12 @@ _PREFETCH_BYTES = 2048
 _index, _lane, _bytes = ir.IntType(64), ir.IntType(32), ir.IntType(8).as_pointer()
 
 
-class _Emitter:
+class Emitter:
     """Vector loads, stores and arithmetic on Numba's two-axis arrays."""
 
-    def __init__(self, context: Any, builder: Any, dtype: Any) -> None:
+    def __init__(self, context: Any, builder: Any, dtype: Any, lanes: int = 0) -> None:
         self.builder, self.size = builder, dtype.bitwidth // 8
-        self.lanes = _VECTOR_BYTES // self.size
+        self.lanes = lanes or _VECTOR_BYTES // self.size
         self.vector = ir.VectorType(context.get_value_type(dtype), self.lanes)
         self.suffix = f"v{self.lanes}f{dtype.bitwidth}"
 
@@ -68,9 +68,11 @@ class _Emitter:
     def load_or(self, array: Any, row: Any, column: Any, missing: float) -> Any:
         """An array of one row stands for every row, and one without columns for the constant `missing`."""
         row = self.builder.select(self.builder.icmp_signed("==", self.extent(array, 0), _index(1)), _index(0), row)
-        pointer, constant = self.address(array, row, column, self.vector), self.vector([missing] * self.lanes)
-        name = f"llvm.masked.load.{self.suffix}.p0"
-        return self.call(name, self.vector, pointer, _lane(self.size), self.inside(array, column), constant)
+        return self.load_lanes(self.address(array, row, column, self.vector), self.inside(array, column), missing)
+
+    def load_lanes(self, pointer: Any, lanes: Any, missing: float = 0.0) -> Any:
+        name, constant = f"llvm.masked.load.{self.suffix}.p0", self.vector([missing] * self.lanes)
+        return self.call(name, self.vector, pointer, _lane(self.size), lanes, constant)
 
     def store(self, value: Any, array: Any, row: Any, column: Any) -> None:
         pointer, name = self.address(array, row, column, self.vector), f"llvm.masked.store.{self.suffix}.p0"
@@ -112,7 +114,7 @@ def multiply_tile(typing: Any, a: Any, panel: Any, add: Any, scale: Any, out: An
         top, left, rows, *fetch = cgutils.unpack_tuple(builder, values[5])
         for height in range(1, ROWS + 1):
             with builder.if_then(builder.icmp_signed("==", rows, _index(height))):
-                _Emitter(context, builder, out.dtype).tile(height, arrays, top, left, *fetch)
+                Emitter(context, builder, out.dtype).tile(height, arrays, top, left, *fetch)
         return context.get_dummy_value()
 
     return types.void(a, panel, add, scale, out, types.UniTuple(types.intp, 5)), emit

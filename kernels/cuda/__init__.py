@@ -4,6 +4,7 @@ import cupy as xp
 
 from .attention import attention_backward, attention_forward
 from .device import open_device
+from .heads import attend, attention_messages
 from .lstm import lstm_backward, lstm_forward, lstm_relevance
 from .memory import empty, to_host, zeros
 from .optimizers import accumulate, adagrad, adam, sum_of_squares
@@ -16,8 +17,8 @@ NAME = "cuda"
 GROUP = 128
 
 __all__ = [
-    "GROUP", "NAME", "accumulate", "adagrad", "adam", "add_rows", "advance_beams", "all_finished",
-    "attention_backward", "attention_forward", "best_words", "contiguous_rows", "empty", "lstm_backward",
-    "lstm_forward", "lstm_relevance", "matmul", "open_device", "pack", "redistribute", "set_threads", "softmax_rows",
-    "spread", "sum_of_squares", "tally", "threads", "to_host", "xp", "zeros",
+    "GROUP", "NAME", "accumulate", "adagrad", "adam", "add_rows", "advance_beams", "all_finished", "attend",
+    "attention_backward", "attention_forward", "attention_messages", "best_words", "contiguous_rows", "empty",
+    "lstm_backward", "lstm_forward", "lstm_relevance", "matmul", "open_device", "pack", "redistribute", "set_threads",
+    "softmax_rows", "spread", "sum_of_squares", "tally", "threads", "to_host", "xp", "zeros",
 ]  # fmt: skip

@@ -8,21 +8,28 @@ from .copying import CopyMixture
 from .coverage import CoverageLoss
 from .decoder import Decoder
 from .dense import Dense
+from .dot_attention import DotProductAttention
 from .dropout import Dropout
 from .embedding import Embedding
+from .gating import Gate
 from .gru import GRU, BiGRU
 from .joins import Add, Concatenate, SumDirections
+from .logits import Logits
 from .lstm import LSTM, LSTMCell
 from .norms import LayerNorm, RMSNorm
 from .output import Output
 from .pooling import LastPool, MaxPool, MeanPool
+from .positions import LearnedPositions, RelativePositions, Rotary
 from .pytorch import gru_stack, lstm_stack
 from .rules import AttentionRule, CopyRule, with_attention_cut
 from .sequential import Sequential
+from .transformer import Block, FeedForward, MultiHeadAttention, Residual
 
 __all__ = [
     "GELU", "GRU", "LSTM", "Activation", "Add", "Attention", "AttentionRule", "AttentionStep", "BiGRU", "BiLSTM",
-    "Concatenate", "Conv1d", "CopyMixture", "CopyRule", "CoverageLoss", "Decoder", "Dense", "Dropout", "Embedding",
-    "LSTMCell", "LastPool", "LayerNorm", "MaxPool", "MeanPool", "Output", "RMSNorm", "ReLU", "Sequential", "SiLU",
-    "Sigmoid", "SumDirections", "Tanh", "gru_stack", "lstm_stack", "with_attention_cut",
+    "Block", "Concatenate", "Conv1d", "CopyMixture", "CopyRule", "CoverageLoss", "Decoder", "Dense",
+    "DotProductAttention", "Dropout", "Embedding", "FeedForward", "Gate", "LSTMCell", "LastPool", "LayerNorm",
+    "LearnedPositions", "Logits", "MaxPool", "MeanPool", "MultiHeadAttention", "Output", "RMSNorm", "ReLU",
+    "RelativePositions", "Residual", "Rotary", "Sequential", "SiLU", "Sigmoid", "SumDirections", "Tanh", "gru_stack",
+    "lstm_stack", "with_attention_cut",
 ]  # fmt: skip

@@ -89,9 +89,15 @@ class Model(ABC):
     @abstractmethod
     def trace(self, source: Tokens, summary: Tokens) -> Trace: ...
 
-    @abstractmethod
     def randomised(self, seed: int = 0) -> Self:
-        """The same architecture with weights drawn afresh."""
+        """The same architecture with weights drawn afresh: by default, normal with each array's mean and spread."""
+        rng = np.random.default_rng(seed)
+
+        def drawn(array: Array) -> Array:
+            fresh = rng.standard_normal(array.shape, array.dtype)
+            return self.ops.xp.asarray(fresh * float(array.std()) + float(array.mean()))
+
+        return replace(self, network=self.network.converted(drawn))
 
     def prepared(self, walk: Walk) -> Self:
         """The form of the model that a walk works on. It computes the same function."""

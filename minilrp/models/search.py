@@ -37,7 +37,8 @@ class Prediction(NamedTuple):
 
 #: Reads tokens [rows, n], given the row [rows] that each row continues, and predicts what follows the last.
 #: Rows come in equal groups, one for each article. Only the first call may have n other than 1.
-Writer = Callable[[Array, Array], Prediction]
+#: The third argument is each row's log p so far; where that is minus infinity, any finite prediction will do.
+Writer = Callable[[Array, Array, Array], Prediction]
 
 
 def search(
@@ -57,7 +58,7 @@ def search(
     )
     no_pointer = xp.ones(rows, like.dtype), xp.empty((rows, 0), like.dtype), xp.empty((articles, 0), np.int32)
     for step in range(most):
-        logits, pointer = writer(tokens, beams.parents.ravel())
+        logits, pointer = writer(tokens, beams.parents.ravel(), beams.scores.ravel())
         written = history.reshape(rows, most)[:, :step]
         written = xp.concatenate([before, written], 1) if len(earlier) else written
         may_end = written.shape[1] >= decoding.min_words

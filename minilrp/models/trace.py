@@ -10,6 +10,7 @@ from minilrp.engine.inspection import Inspection
 from minilrp.engine.ledger import Ledger
 from minilrp.engine.rules import Rules
 from minilrp.engine.tape import Tape
+from minilrp.errors import InputError
 
 from .tokens import Tokens
 
@@ -26,6 +27,11 @@ class Walk:
     centred: bool = False  # a token gets only what it gave beyond an <unk> in its place
     through_switch: bool = False  # a pointer's choice to generate is explained along with the word's logit
     from_lead: bool = False  # start from the word's logit less its rivals' expected logit
+    share: float = 1.0  # of a Transformer's source positions: only so many go on through each block
+
+    def __post_init__(self) -> None:
+        if not 0 < self.share <= 1:
+            raise InputError(f"the share of positions that go on must be above 0 and at most 1, not {self.share!r}")
 
 
 class TokenMaps(NamedTuple):

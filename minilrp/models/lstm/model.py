@@ -118,8 +118,8 @@ class Summarizer(Model):
         return SummarizerTrace(self.network, self.config, source, summary)
 
     def prepared(self, walk: Walk) -> Self:
-        if walk.from_lead:
-            raise InputError("an LSTM summarizer's maps cannot start from the word's lead")
+        if walk.from_lead or walk.share < 1:
+            raise InputError("`from_lead` and `share` are not settings of the LSTM summarizer")
         model = self.to(dtype=walk.dtype)
         return replace(model, network=model.network.centred()) if walk.centred else model
 

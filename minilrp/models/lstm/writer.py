@@ -57,7 +57,7 @@ class Writing:
         words = max(vocabulary, *(int(ids.max()) + 1 for ids in sources))
         logits = ops.empty((len(sources) * width, words), h.dtype)
 
-        def write(tokens: Array, parents: Array) -> Prediction:
+        def write(tokens: Array, parents: Array, scores: Array) -> Prediction:
             for n in range(tokens.shape[1]):
                 x = network.embedding.forward(tokens[:, n])[0]
                 features, attention = step(x, parents)

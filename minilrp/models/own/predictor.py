@@ -135,15 +135,9 @@ class Predictor(Model):
     def prepared(self, walk: Walk) -> Self:
         if walk.centred or walk.through_switch:
             raise InputError("`centred` and `through_switch` are settings of the LSTM summarizer")
+        if walk.share < 1:
+            raise InputError("`share` is a setting of the pretrained Transformers")
         return super().prepared(walk)
-
-    def randomised(self, seed: int = 0) -> Self:
-        rng = np.random.default_rng(seed)
-
-        def drawn(array: Array) -> Array:
-            return self.ops.xp.asarray(rng.normal(float(array.mean()), float(array.std()), array.shape), array.dtype)
-
-        return replace(self, network=self.network.converted(drawn))
 
 
 class PredictorTrace(Trace):

@@ -36,7 +36,7 @@ def too_large(place: str) -> InputError:
     return InputError(f"{place}: the record is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB")
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote in a one-line message."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
 

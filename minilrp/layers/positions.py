@@ -1,0 +1,101 @@
+"""Three ways to tell a Transformer where a token stands."""
+
+import math
+
+import numpy as np
+
+from minilrp.engine.backend import Array, backend_of
+from minilrp.engine.flow import Flow
+from minilrp.engine.layer import Gradients, Layer, as_rows
+from minilrp.engine.sums import TermSum
+
+
+class LearnedPositions(Layer):
+    """y_t = x_t + weight[position_t]. For relevance, the position's vector is a bias."""
+
+    weight: Array  # [positions, features]
+
+    def forward(self, x: Array, *, positions: Array) -> tuple[Array, tuple]:
+        return x + self.weight[positions], (x, positions)
+
+    def backward(self, saved: tuple, gradients: Gradients, d_y: Array) -> Array:
+        if gradients.wanted:
+            backend_of(d_y).add_rows(gradients[self.weight], saved[1], d_y.sum(0))
+        return d_y
+
+    def relevance(self, saved: tuple, flow: Flow, r_y: Array) -> Array:
+        x, positions = saved
+        summed = TermSum(flow.rule(self).sums, x[None], bias=self.weight[positions])
+        flow.settle(self, summed, r_y)
+        return r_y * summed.shares()[0]
+
+
+class RelativePositions(Layer):
+    """T5's bias for attention's scores: bias_hts = weight[bucket(position_s - position_t), h], as [1, heads, t, s].
+
+    Half of the buckets hold one distance each, and the others widen geometrically up to `farthest`.
+    Where tokens look both ways, each direction has half of all buckets.
+    """
+
+    weight: Array  # [buckets, heads]
+    farthest: int = 128
+    both_ways: bool = True
+
+    def forward(self, *, queries: Array, keys: Array) -> tuple[Array, Array]:
+        xp, offsets = backend_of(self.weight).xp, keys - queries[:, None]
+        buckets = xp.asarray(self._buckets())[xp.clip(offsets, -self.farthest, self.farthest) + self.farthest]
+        return xp.take(xp.ascontiguousarray(self.weight.T), buckets, axis=1)[None], buckets
+
+    def backward(self, buckets: Array, gradients: Gradients, d_bias: Array) -> tuple:
+        rows = as_rows(backend_of(d_bias).xp.moveaxis(d_bias, 1, -1))
+        backend_of(d_bias).add_rows(gradients[self.weight], buckets.reshape(-1), rows)
+        return ()
+
+    def relevance(self, buckets: Array, flow: Flow, r_bias: Array) -> tuple:
+        flow.absorb(f"{self.name} bias", r_bias)
+        return ()
+
+    def _buckets(self) -> np.ndarray:
+        """For the offsets from -farthest to farthest. Checkpoints were trained with these edges rounded in float32."""
+        offsets, count = np.arange(-self.farthest, self.farthest + 1), len(self.weight) // (1 + self.both_ways)
+        distance, near = abs(offsets) if self.both_ways else np.maximum(-offsets, 0), count // 2
+        ratio = np.log(np.maximum(distance, 1) / near).astype(np.float32) / np.float32(math.log(self.farthest / near))
+        far = np.minimum(near + (ratio * np.float32(count - near)).astype(int), count - 1)
+        return np.where(distance < near, distance, far) + count * (self.both_ways & (offsets > 0))
+
+
+class Rotary(Layer):
+    """Within each head, features i and i + size / 2 turn as a pair by the angle position / theta^(2 i / size)."""
+
+    size: int  # of one head
+    theta: float
+
+    def forward(self, x: Array, *, positions: Array) -> tuple[Array, tuple]:
+        return self.turned(x, positions), (x, positions)
+
+    def backward(self, saved: tuple, gradients: Gradients, d_y: Array) -> Array:
+        return self.turned(d_y, -saved[1])
+
+    def relevance(self, saved: tuple, flow: Flow, r_y: Array) -> Array:
+        """Each output is a sum of two terms: cos * itself + sin * its partner."""
+        xp, (x, positions) = backend_of(r_y).xp, saved
+        weights = xp.tile(xp.stack(self._cos_and_sin(positions, x)), x.shape[-1] // self.size)[:, None]
+        summed = TermSum(flow.rule(self).sums, xp.stack([x, self._partners(x)]), weights)
+        flow.settle(self, summed, r_y)
+        own, partner = summed.shares()
+        return r_y * own + self._partners(r_y * partner)
+
+    def turned(self, x: Array, positions: Array) -> Array:
+        """x [..., features], turned for positions [...]."""
+        heads, (cos, sin) = x.reshape(*x.shape[:-1], -1, self.size), self._cos_and_sin(positions, x)
+        return (heads * cos[..., None, :] + self._partners(heads) * sin[..., None, :]).reshape(x.shape)
+
+    def _partners(self, x: Array) -> Array:
+        return x.reshape(*x.shape[:-1], -1, 2, self.size // 2)[..., ::-1, :].reshape(x.shape)
+
+    def _cos_and_sin(self, positions: Array, like: Array) -> tuple[Array, Array]:
+        """[..., size] each. The first of a pair takes its partner's part with a minus."""
+        xp = backend_of(like).xp
+        angles = positions[..., None] / self.theta ** (xp.arange(0, self.size, 2) / self.size)
+        cos, sin = xp.cos(angles).astype(like.dtype), xp.sin(angles).astype(like.dtype)
+        return xp.concatenate([cos, cos], -1), xp.concatenate([-sin, sin], -1)

@@ -1,0 +1,98 @@
+"""A Transformer's containers. Each is only its forward pass, through `tape` or through `untaped`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from minilrp.engine.backend import Array
+from minilrp.engine.layer import Layer
+
+from .activations import Activation
+from .dense import Dense
+from .dot_attention import DotProductAttention
+from .gating import Gate
+from .joins import Add
+from .norms import LayerNorm, RMSNorm
+from .positions import Rotary
+
+Call = Callable[..., Any]  # a Tape, or `untaped`
+
+
+def untaped(layer: Any, *inputs: Any, **options: Any) -> Any:
+    """Runs a layer on plain arrays, and keeps nothing for a way back."""
+    return layer.run(untaped, *inputs, **options) if hasattr(layer, "run") else layer.forward(*inputs, **options)[0]
+
+
+class Scope(NamedTuple):
+    """What the queries of an attention may look at."""
+
+    positions: Array = None  # [t]: of the queries, for rotary attention
+    bias: Any = None  # [1, heads, t, s]
+    memory: Any = None  # [batch, s, features]; without it they look at their own sequence
+    #: A key-value cache stands in for the two above: (the attention, its queries, its input) -> the context
+    cache: Callable[["MultiHeadAttention", Array, Array], Array] | None = None
+
+
+class MultiHeadAttention(Layer):
+    """y = output(attention(query(x), key(memory), value(memory))). In self-attention the memory is x."""
+
+    query: Dense
+    key: Dense
+    value: Dense
+    heads: DotProductAttention
+    output: Dense
+    rotary: tuple[Rotary, Rotary] | None = None  # for the queries and for the keys
+
+    def run(self, tape: Call, x: Any, scope: Scope = Scope()) -> Any:  # noqa: B008
+        queries = tape(self.query, x)
+        if self.rotary:
+            queries = tape(self.rotary[0], queries, positions=scope.positions)
+        if scope.cache is not None:
+            return tape(self.output, scope.cache(self, queries, x))
+        keys, values = self.keys_and_values(tape, x if scope.memory is None else scope.memory, scope.positions)
+        return tape(self.output, tape(self.heads, queries, keys, values, scope.bias))
+
+    def keys_and_values(self, tape: Call, memory: Any, positions: Array = None) -> tuple[Any, Any]:
+        keys, values = tape(self.key, memory), tape(self.value, memory)
+        return tape(self.rotary[1], keys, positions=positions) if self.rotary else keys, values
+
+
+class FeedForward(Layer):
+    """y = down(f(up(x))), or with a gate y = down(f(up(x)) * signal(x))."""
+
+    up: Dense
+    activation: Activation
+    down: Dense
+    signal: Dense | None = None
+    gate: Gate | None = None
+
+    def run(self, tape: Call, x: Any) -> Any:
+        hidden = tape(self.activation, tape(self.up, x))
+        return tape(self.down, hidden if self.gate is None else tape(self.gate, hidden, tape(self.signal, x)))
+
+
+class Residual(Layer):
+    """y = x + branch(norm(x)), or with the norm last y = norm(x + branch(x))."""
+
+    branch: Any  # a MultiHeadAttention or a FeedForward
+    norm: RMSNorm | LayerNorm
+    add: Add
+    norm_first: bool = True
+
+    def run(self, tape: Call, x: Any, *scope: Scope) -> Any:
+        if self.norm_first:
+            return tape(self.add, x, tape(self.branch, tape(self.norm, x), *scope))
+        return tape(self.norm, tape(self.add, x, tape(self.branch, x, *scope)))
+
+
+class Block(Layer):
+    """Self-attention; in the decoder of an encoder-decoder, attention to the encoder's output; a feed-forward."""
+
+    attention: Residual
+    cross_attention: Residual | None
+    feed_forward: Residual
+
+    def run(self, tape: Call, x: Any, own: Scope, cross: Scope | None = None) -> Any:
+        x = tape(self.attention, x, own)
+        if self.cross_attention is not None:
+            x = tape(self.cross_attention, x, cross)
+        return tape(self.feed_forward, x)

@@ -1,0 +1,1 @@
+"""Pretrained Transformers: T5, BART and Llama."""

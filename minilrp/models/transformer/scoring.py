@@ -1,0 +1,87 @@
+"""log p of given summaries."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from minilrp.engine.backend import backend_of, to_host
+
+from ..tokens import Ids
+from .network import Network
+from .passes import KeysAndValues, Memory, Prefix, last_states, rows_of
+
+_TOKENS_TOGETHER = 128  # for each of the back end's GROUP: enough to pay for laying out the weights
+_LOGITS_TOGETHER = 256  # rows
+_WORTH_SHARING = 0.25  # of a sequence, on average: it has to be run ahead of the others
+
+
+class Pair(NamedTuple):
+    source: Ids
+    read: Ids  # by the decoder
+    wanted: Ids  # the tokens that follow each of the last few that it reads
+
+
+def log_probabilities(network: Network, pairs: Sequence[Pair]) -> list[np.ndarray]:
+    ops, found = backend_of(network.table), {n: np.zeros(0, network.table.dtype) for n in range(len(pairs))}
+    waiting, shared = [n for n, pair in enumerate(pairs) if len(pair.wanted)], np.zeros(len(pairs), int)
+    cached: KeysAndValues = {}
+
+    def score(group: Sequence[int], keep: KeysAndValues | None = None) -> None:
+        own = [pairs[n] for n in group]
+        found.update(zip(group, _scores(network, own, Prefix(cached, shared[group].tolist()), keep), strict=True))
+
+    if network.encoder is None and len(waiting) > 1:
+        base, common = _most_shared([pairs[n].read for n in waiting])
+        common = np.minimum(common, [len(pairs[n].read) - len(pairs[n].wanted) for n in waiting])
+        if common.sum() - common[base] > _WORTH_SHARING * len(pairs[waiting[base]].read):
+            score([waiting[base]], cached)
+            shared[waiting] = common
+            del waiting[base]
+    costs = {n: len(pairs[n].read) - shared[n] + len(pairs[n].source) * bool(network.encoder) for n in waiting}
+    ops.spread(score, even_groups(costs, _TOKENS_TOGETHER * ops.GROUP, ops.threads()))
+    return list(found.values())
+
+
+def _scores(network: Network, pairs: list[Pair], prefix: Prefix, keep: KeysAndValues | None) -> list[np.ndarray]:
+    xp, cross = backend_of(network.table).xp, None
+    lengths = [len(pair.read) - shared for pair, shared in zip(pairs, prefix.shared, strict=True)]
+    if network.encoder is not None:
+        distinct = {pair.source.tobytes(): pair.source for pair in pairs}
+        numbers = [list(distinct).index(pair.source.tobytes()) for pair in pairs]
+        cross = Memory(network, list(distinct.values())).scope(numbers, lengths)
+    states = last_states(network, network.decoder, [pair.read for pair in pairs], cross, prefix, keep)[0]
+    last = [np.arange(end - len(pair.wanted), end) for pair, end in zip(pairs, np.cumsum(lengths), strict=True)]
+    states, tokens = states[xp.asarray(np.concatenate(last))], xp.asarray(np.concatenate([p.wanted for p in pairs]))
+    parts = (slice(first, first + _LOGITS_TOGETHER) for first in range(0, len(tokens), _LOGITS_TOGETHER))
+    log_p = np.concatenate([to_host(network.output.log_p(states[part], tokens[part])) for part in parts])
+    return [log_p[rows] for rows in rows_of(map(len, last))]
+
+
+def _most_shared(sequences: list[Ids]) -> tuple[int, np.ndarray]:
+    """The sequence that goes with the majority for longest, and how many first tokens each shares with it."""
+
+    def common(first: Ids, second: Ids) -> int:
+        length = min(len(first), len(second))
+        return int(np.append(first[:length] != second[:length], True).argmax())
+
+    order = sorted(range(len(sequences)), key=lambda n: sequences[n].tobytes())
+    neighbours = [common(sequences[m], sequences[n]) for m, n in pairwise(order)]
+    low, high = 0, len(order) - 1
+    while low < high:  # the larger side of the earliest fork
+        fork = low + int(np.argmin(neighbours[low:high]))
+        low, high = (low, fork) if fork - low >= high - fork - 1 else (fork + 1, high)
+    return order[low], np.array([common(sequences[order[low]], each) for each in sequences])
+
+
+def even_groups(costs: dict[int, int], most: int, lanes: int) -> list[list[int]]:
+    """The keys, in groups of near-equal cost that keep all lanes busy and cost about `most` at most."""
+    count = min(len(costs), lanes * -(-sum(costs.values()) // (most * lanes)))
+    groups: list[list[int]] = [[] for _ in range(count)]
+    loads = np.zeros(count)
+    for key in sorted(costs, key=costs.__getitem__, reverse=True):
+        lightest = loads.argmin()
+        groups[lightest].append(key)
+        loads[lightest] += costs[key]
+    return groups
