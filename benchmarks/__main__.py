@@ -16,7 +16,7 @@ from typing import Any
 
 from minilrp.engine.backend import choose_backend
 
-from . import processes
+from . import avx2, processes
 from .works import LARGE_BATCH, MAIN, OTHER_SIZES, Work
 
 PEERS = {"PyTorch": "torch", "JAX": "jax"}
@@ -75,13 +75,17 @@ def hardware(device: str) -> str:
     text = info.read_text() if info.exists() else ""
     name = re.search(r"model name\s*: (.*)", text)
     vectors = next((f", {label}" for flag, label in (("avx512f", "AVX-512"), ("avx2", "AVX2")) if flag in text), "")
+    vectors = ", every contender held to AVX2" if avx2.held() else vectors
     return f"{name[1] if name else platform.processor()}, {ops.threads()} cores{vectors}"
 
 
 def report(options: argparse.Namespace) -> Iterator[str]:
     peers = [peer for peer, module in PEERS.items() if importlib.util.find_spec(module) and not options.no_peers]
     versions = (f"{name} {importlib.metadata.version(name)}" for name in ("numpy", "numba", *map(PEERS.get, peers)))
-    rate = in_worker("product_rate", options.device)
+    rates = {name: in_worker("product_rate", options.device, name) for name in ("minilrp", "NumPy")}
+    rate = max(rates.values())
+    if options.avx2:
+        avx2.check_rates(rates | {peer: in_worker("product_rate", options.device, peer) for peer in peers})
     yield f"{hardware(options.device)}; {', '.join(versions)}. Large products reach {rate / 1e9:.0f} GFLOP/s."
     yield "Medians in float32, with each process's peak host memory. The results were checked to agree first."
     if left_out := [peer for peer in PEERS if peer not in peers]:
@@ -106,9 +110,12 @@ def main() -> None:
     parser.add_argument("--data", help="a corpus whose first articles give the mixed lengths; default: random ones")
     parser.add_argument("--no-peers", action="store_true", help="leave out PyTorch and JAX")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results"), metavar="FOLDER")
+    parser.add_argument("--avx2", action="store_true", help="hold every contender to AVX2, as on most laptops")
     options = parser.parse_args()
+    if options.avx2:
+        os.environ.update(avx2.SETTINGS)
     options.out.mkdir(parents=True, exist_ok=True)
-    with (options.out / f"{options.device}.md").open("w") as file:
+    with (options.out / f"{options.device}{'-avx2' * options.avx2}.md").open("w") as file:
         for line in report(options):
             for stream in (sys.stdout, file):
                 print(line, file=stream, flush=True)

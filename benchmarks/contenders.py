@@ -5,6 +5,7 @@ It gives None where the contender has no such model.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from minilrp.training.optimizers import Optimizer
 from minilrp.training.recipe import RECIPES
 from minilrp.training.step import loss_and_gradients
 
+from . import avx2
 from .works import WRITTEN, Inputs, Work
 
 Timed = Callable[[], Any] | None
@@ -44,7 +46,8 @@ def ours(work: Work, inputs: Inputs, device: str, checking: bool) -> Timed:
     method: Any = "lrp" if work.job == "lrp" else "epsilon"
     if checking:  # the peers' gradient x input is the epsilon rule as epsilon goes to 0
         model, method = model.to(dtype=np.float64), minilrp.Rule(minilrp.Epsilon(1e-14))
-    return lambda: [each.relevance for each in minilrp.explain(model, articles, summaries, method, MAX_SOURCE_TOKENS)]
+    explain = partial(minilrp.explain, model, articles, summaries, method, MAX_SOURCE_TOKENS, support=work.support)
+    return lambda: [each.relevance for each in explain()]
 
 
 def _padded(inputs: Inputs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -105,14 +108,21 @@ def _pytorch_names(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return renamed
 
 
-def jax(work: Work, inputs: Inputs, device: str, checking: bool) -> Timed:
-    if work.job == "lrp" or work.config.pointer:
-        return None
+def import_jax(device: str) -> Any:
     import jax
 
+    if avx2.held():
+        avx2.hold_jax()
     jax.config.update("jax_platforms", device)
     if device == "cuda":
         jax.config.update("jax_default_matmul_precision", "highest")  # the same precision
+    return jax
+
+
+def jax(work: Work, inputs: Inputs, device: str, checking: bool) -> Timed:
+    if work.job == "lrp" or work.config.pointer:
+        return None
+    jax = import_jax(device)
     from .peers import peer_jax
 
     peer_jax.H = work.config.hidden

@@ -9,7 +9,7 @@ import numpy as np
 
 from minilrp.engine.backend import choose_backend
 
-from . import contenders, single_kernels
+from . import avx2, contenders, single_kernels
 from .measuring import median_seconds, peak_bytes
 from .works import WORKS
 
@@ -61,17 +61,21 @@ def time_kernels(contender: str, device: str, folder: str) -> dict[str, float]:
     return times
 
 
-def product_rate(device: str) -> float:
-    """Operations a second in a large product: the better of the array library's and our own."""
+def product_rate(device: str, contender: str = "minilrp") -> float:
+    """Operations a second in a large product. "NumPy" stands for the device's array library."""
     ops, n = choose_backend(device), 2048 if device == "cpu" else 8192
-    a = ops.xp.ones((n, n), np.float32)
-    return max(2 * n**3 / median_seconds(lambda f=f: float(f(a, a)[0, 0]), 0.5) for f in (ops.matmul, ops.xp.matmul))
+    xp = ops.xp
+    if contender == "PyTorch":
+        xp = contenders.import_pytorch(device)
+    elif contender == "JAX":
+        xp = contenders.import_jax(device).numpy
+    a, multiply = xp.ones((n, n), dtype=xp.float32), ops.matmul if contender == "minilrp" else xp.matmul
+    return 2 * n**3 / median_seconds(lambda: float(multiply(a, a)[0, 0]), 0.5)
 
 
 if __name__ == "__main__":
     function, arguments = json.loads(sys.argv[1])
-    print(
-        json.dumps(
-            {each.__name__: each for each in (check_work, time_work, time_kernels, product_rate)}[function](*arguments)
-        )
-    )
+    result = {each.__name__: each for each in (check_work, time_work, time_kernels, product_rate)}[function](*arguments)
+    if avx2.held():
+        avx2.check_libraries()
+    print(json.dumps(result))

@@ -31,6 +31,7 @@ class Work:
     articles: int = 16
     tokens: int = 400
     mixed: bool = False  # of mixed length, which the peers pad and do not mask
+    support: bool = False  # maps come with each word's log p and support, which the peers do not compute
 
     def inputs(self, data: str | None) -> Inputs:
         rng, words = np.random.default_rng(0), self.config.vocabulary
@@ -83,6 +84,7 @@ MAIN = [
     Work("`pointer`: 50 `epsilon` maps", "maps", POINTER, 1),
     Work("50 `lrp` maps", "lrp", articles=1),
     Work("`pointer`: 50 `lrp` maps", "lrp", POINTER, 1),
+    Work("50 `lrp` maps, with log p and support", "lrp", articles=1, support=True),
 ]
 OTHER_SIZES = [
     Work("`small`: training step", "train", SMALL),
