@@ -8,7 +8,7 @@ from .lstm import lstm_backward, lstm_forward, lstm_relevance
 from .memory import empty, zeros
 from .optimizers import accumulate, adagrad, adam, sum_of_squares
 from .pool import set_threads, spread, threads
-from .products import add_rows, contiguous_rows, matmul, pack, redistribute, tally
+from .products import add_rows, contiguous_rows, matmul, nonzero_steps, pack, redistribute, tally
 from .words import advance_beams, all_finished, best_words, softmax_rows
 
 NAME = "cpu"
@@ -19,6 +19,7 @@ to_host = xp.asarray
 __all__ = [
     "GROUP", "NAME", "accumulate", "adagrad", "adam", "add_rows", "advance_beams", "all_finished", "attend",
     "attention_backward", "attention_forward", "attention_messages", "best_words", "contiguous_rows", "empty",
-    "lstm_backward", "lstm_forward", "lstm_relevance", "matmul", "pack", "redistribute", "set_threads", "softmax_rows",
+    "lstm_backward", "lstm_forward", "lstm_relevance", "matmul",
+    "nonzero_steps", "pack", "redistribute", "set_threads", "softmax_rows",
     "spread", "sum_of_squares", "tally", "threads", "to_host", "xp", "zeros",
 ]  # fmt: skip

@@ -119,3 +119,11 @@ def dot(left: np.ndarray, right: np.ndarray) -> Any:
     for i in range(len(left)):
         total += left[i] * right[i]
     return total
+
+
+@helper
+def any_nonzero(values: np.ndarray) -> bool:
+    count = 0
+    for j in range(len(values)):
+        count += values[j] != 0
+    return count > 0

@@ -7,7 +7,7 @@ A step that `mask` [b, t] leaves out hands h and c on unchanged.
 
 import numpy as np
 
-from .functions import sigmoid, tanh
+from .functions import any_nonzero, sigmoid, tanh
 from .jit import In3, In4, Mask, Out2, Out3, Out4, helper, kernel, row
 from .memory import empty
 from .pool import spread_articles
@@ -157,7 +157,7 @@ def _relevance(
                     continue
                 _cross_cell(new, row(through[b, t]), row(keep[b, t]), r_h, r_c, units)
                 if first == maps:
-                    if _any(units):
+                    if any_nonzero(units):
                         first = m
                     else:
                         r_h[:] = 0
@@ -182,11 +182,3 @@ def _cross_cell(new: Array, through: Array, keep: Array, r_h: Array, r_c: Array,
     if len(units) > n:
         for j in range(n):
             units[n + j], units[2 * n + j], units[3 * n + j] = units[j], units[j], r_h[j] + new[j]
-
-
-@helper
-def _any(values: Array) -> bool:
-    count = 0
-    for j in range(len(values)):
-        count += values[j] != 0
-    return count > 0

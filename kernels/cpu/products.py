@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .functions import dot
+from .functions import any_nonzero, dot
 from .jit import Ids1, In2, In3, In4, Out2, Out3, Out4, helper, kernel, row, view
 from .memory import empty, zeros
 from .pool import parts, spread, threads
+from .row_tile import PANELS, multiply_row
 from .tile import PANEL_BYTES, ROWS, multiply_tile
 
 # A block of a and a block of b fit the second-level cache together.
@@ -101,9 +102,13 @@ def _share_out(a: np.ndarray, b: np.ndarray, add: Any, scale: Any, out: np.ndarr
 @helper
 def multiply_panels(a: In2, panels: In3, add: In2, scale: In2, out: Out2) -> None:
     rows, width = len(a), panels.shape[2]
+    count = (out.shape[1] + width - 1) // width
+    done = count - count % PANELS if rows == 1 else 0
+    for p in range(0, done, PANELS):
+        multiply_row(a, panels, add, scale, out, p)
     for first in range(0, rows, _BLOCK_ROWS):
         last = min(first + _BLOCK_ROWS, rows)
-        for p in range((out.shape[1] + width - 1) // width):
+        for p in range(done, count):
             top, tiles = first, (last - first + ROWS - 1) // ROWS
             # Several tiles work on this panel, and each fetches its part of the next one from memory meanwhile.
             pace = PANEL_BYTES // tiles if tiles > 1 and p + 1 < len(panels) else 0
@@ -200,6 +205,27 @@ def redistribute(relevance: np.ndarray, factor: np.ndarray, weight: np.ndarray, 
 
 def _nonzero_rows(array: np.ndarray) -> np.ndarray:
     return (array != 0).any(-1)
+
+
+def nonzero_steps(relevance: np.ndarray) -> np.ndarray:
+    """For each map of relevance [maps, batch, time, j], a number of steps after which it holds only zeros.
+
+    A word's map starts at its own step, so the later steps need no work.
+    """
+    steps = np.empty(len(relevance), np.int32)
+    _nonzero_steps(contiguous_rows(relevance), steps)
+    return steps
+
+
+@kernel
+def _nonzero_steps(relevance: In4, steps: Ids1) -> None:
+    for m in range(len(relevance)):
+        steps[m] = 0
+        for b in range(relevance.shape[1]):
+            t = relevance.shape[2]
+            while t > steps[m] and not any_nonzero(row(relevance[m, b, t - 1])):
+                t -= 1
+            steps[m] = t
 
 
 def tally(relevance: np.ndarray, probes: np.ndarray) -> np.ndarray:

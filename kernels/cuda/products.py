@@ -69,6 +69,11 @@ def redistribute(relevance: Array, factor: Array, weight: Array, x: Array) -> Ar
     return out
 
 
+def nonzero_steps(relevance: Array) -> np.ndarray:
+    """All steps: finding the zeros would make the host wait."""
+    return np.full(len(relevance), relevance.shape[2], np.int32)
+
+
 def tally(relevance: Array, probes: Array) -> Array:
     maps, rows, _ = relevance.shape
     out = empty((len(probes), maps, rows), relevance.dtype)

@@ -11,6 +11,8 @@ from .backend import Array, backend_of
 from .layer import as_rows
 from .rules import Split, SumRule, View
 
+_MAPS_TOGETHER = 4  # where maps end at different steps, so many share a product up to the last of their steps
+
 
 class WeightedSum:
     """z_j = sum_i x_i w_ij + b_j, with the rule's split of each z_j."""
@@ -125,10 +127,21 @@ class MixtureSum(WeightedSum):
 
     def to_inputs(self, relevance: Array, part: Array = 1.0, out: Array = None) -> Array:
         """[maps, batch, s, j]: the part `part` [batch, t, s] of every message, summed over t and added to `out`."""
-        for factor, of_input, of_weight in self.split.terms:
-            weight = (of_weight(self.weight) * self.real * part).swapaxes(1, 2)
-            scaled = self.ops.xp.multiply(relevance, factor, out=self.ops.empty(relevance.shape, relevance.dtype))
-            out = self.ops.matmul(weight, scaled, scale=of_input(self.x), add=out, out=out)
+        ops, steps, adding = self.ops, self.ops.nonzero_steps(relevance), out is not None
+        out = out if adding else ops.empty((len(relevance), *self.x.shape), self.x.dtype)
+        terms = [
+            (factor, of_input(self.x), (of_weight(self.weight) * self.real * part).swapaxes(1, 2).copy())
+            for factor, of_input, of_weight in self.split.terms
+        ]
+
+        def cross(maps: slice) -> None:
+            live, total = slice(int(steps[maps].max())), out[maps]
+            for n, (factor, x, weight) in enumerate(terms):
+                scaled = relevance[maps, :, live] * factor[:, live]
+                ops.matmul(weight[..., live], scaled, scale=x, add=total if adding or n else None, out=total)
+
+        each = len(steps) if steps.min() == steps.max() else _MAPS_TOGETHER
+        ops.spread(cross, [slice(first, first + each) for first in range(0, len(steps), each)][::-1])
         return out
 
     def to_positions(self, relevance: Array, step: int) -> Array:

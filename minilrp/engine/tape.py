@@ -126,7 +126,7 @@ class Tape:
                     )
                 for value, part in zip(node.inputs, leaving, strict=False):
                     if isinstance(value, Value) and part is not None:
-                        pending[value] = pending[value] + part if value in pending else part
+                        pending[value] = _added(pending[value], part) if value in pending else part
         return pending
 
     def backward(self, seeds: Mapping[Value, Array], gradients: Gradients | None = None) -> dict[Value, Array]:
@@ -165,6 +165,12 @@ class Tape:
         self.check_outputs()
         self._walk(seeds, cross, _maps(seeds))
         raise NonFiniteError("the relevance is too large to add up in this precision")
+
+
+def _added(first: Array, second: Array) -> Array:
+    """Into reused memory: with many maps, fresh pages would cost more than the sum."""
+    ops, shape = backend_of(first), np.broadcast_shapes(first.shape, second.shape)
+    return ops.xp.add(first, second, out=ops.empty(shape, np.result_type(first.dtype, second.dtype)))
 
 
 def _maps(seeds: Mapping[Value, Array]) -> tuple[int]:

@@ -29,6 +29,10 @@ class AttentionRecord(NamedTuple):
     weights: Array  # [batch, time, source]
     context: Array  # [batch, time, memory features]
 
+    def first(self, steps: int) -> "AttentionRecord":
+        cut = {name: getattr(self, name)[:, :steps] for name in ("state", "query", "weights", "context")}
+        return self._replace(**cut, covered=self.covered[:, : steps + 1])
+
 
 class AttentionGradients(NamedTuple):
     context: Array

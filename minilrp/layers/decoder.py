@@ -52,6 +52,17 @@ class Decoder(Layer):
         return d_x, self.attention.end_backward(saved.attention, gradients, d_attention), d_h, d_c
 
     def relevance(self, saved: DecoderRecord, flow: Flow, r_features: Array, r_weights: Array) -> tuple:
+        """Steps after the last word that is explained hold no relevance, and are left out."""
+        ops, time = backend_of(saved.lstm.x), saved.lstm.x.shape[1]
+        steps = max(1, *(int(ops.nonzero_steps(part).max()) for part in (r_features, r_weights) if part is not None))
+        if steps == time or flow.inspection:
+            return self._relevance(saved, flow, r_features, r_weights)
+        first = DecoderRecord(saved.lstm.first(steps), saved.attention.first(steps))
+        arriving = (None if part is None else part[:, :, :steps] for part in (r_features, r_weights))
+        r_x, *others = self._relevance(first, flow, *arriving)
+        return ops.xp.pad(r_x, ((0, 0), (0, 0), (0, time - steps), (0, 0))), *others
+
+    def _relevance(self, saved: DecoderRecord, flow: Flow, r_features: Array, r_weights: Array) -> tuple:
         if r_features is None:
             r_features = backend_of(r_weights).zeros((len(r_weights), *saved.lstm.state[:, 1:].shape), r_weights.dtype)
         r_all_h, r_all_context = self._parts(r_features)

@@ -29,6 +29,10 @@ class LSTMRecord(NamedTuple):
     cell: Array  # [batch, time + 1, hidden]
     given: tuple[bool, bool]  # whether the initial h and c were inputs
 
+    def first(self, steps: int) -> "LSTMRecord":
+        x, mask, z = (array[:, :steps] for array in (self.x, self.mask, self.z))
+        return LSTMRecord(x, mask, z, self.state[:, : steps + 1], self.cell[:, : steps + 1], self.given)
+
 
 class LSTMGradients(NamedTuple):
     z: Array

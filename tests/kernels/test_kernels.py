@@ -40,6 +40,13 @@ def test_a_row_of_a_product_does_not_depend_on_the_others():
     rng = np.random.default_rng(0)
     a, b = rng.standard_normal((500, 300), np.float32), rng.standard_normal((300, 400), np.float32)
     assert np.array_equal(cpu.matmul(a, b)[17], cpu.matmul(a[17:18], b)[0])
+    assert np.array_equal(cpu.matmul(a, cpu.pack(b))[17], cpu.matmul(a[17:18], cpu.pack(b))[0])
+
+
+def test_the_steps_after_a_maps_last_relevance_are_found():
+    relevance = np.zeros((4, 2, 5, 3))
+    relevance[1, 0, 0, 2], relevance[2, :, 1, 0], relevance[2, 1, 3, 1], relevance[3, 0, 4, 0] = 1, 1, -1e-300, np.nan
+    assert cpu.nonzero_steps(relevance).tolist() == [0, 1, 4, 5]
 
 
 @kernel

@@ -114,7 +114,10 @@ def test_outputs_and_gradients(kind, ops):
 @pytest.mark.parametrize("kind", KINDS)
 def test_relevance_and_every_line_of_the_ledger(kind, rule, used, ops):
     results = []
-    for _, tape, inputs, seeds in both_ways(kind, ops, (3,), used):
+    for _, tape, inputs, seeds in both_ways(kind, ops, (6,), used):
+        if kind == "decoder":  # maps that end at different steps, and all before the last
+            live = ops.xp.asarray(np.arange(TIME) < np.array([0, 1, 1, 2, 3, 1])[:, None, None])[..., None]
+            seeds = {y: seed * live for y, seed in seeds.items()}
         found = tape.relevance(seeds, RULES[rule])
         maps = {f"map of {x.name}": to_host(found.inputs[x]) for x in inputs if x in found.inputs}
         results.append(maps | found.ledger.entries)
