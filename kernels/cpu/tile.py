@@ -76,7 +76,12 @@ class Emitter:
 
     def store(self, value: Any, array: Any, row: Any, column: Any) -> None:
         pointer, name = self.address(array, row, column, self.vector), f"llvm.masked.store.{self.suffix}.p0"
-        self.call(name, ir.VoidType(), value, pointer, _lane(self.size), self.inside(array, column))
+        whole = self.builder.icmp_signed("<=", self.builder.add(column, _index(self.lanes)), self.extent(array, 1))
+        with self.builder.if_else(whole, likely=True) as (plain, masked):
+            with plain:  # AVX2's masked store is slow on AMD's processors
+                self.builder.store(value, pointer, align=self.size)
+            with masked:
+                self.call(name, ir.VoidType(), value, pointer, _lane(self.size), self.inside(array, column))
 
     def tile(self, height: int, arrays: list[Any], top: Any, left: Any, ahead: Any, pace: Any) -> None:
         b, (a, panel, add, scale, out) = self.builder, arrays
