@@ -77,7 +77,9 @@ class MatrixSum(WeightedSum):
             self.ops.redistribute(rows, as_rows(factor[at]), of_weight(weight), of_input(x))
             for factor, of_input, of_weight in self.split.terms
         )
-        return sum(others, first).reshape(*relevance.shape[:-1], x.shape[-1])
+        for other in others:
+            first += other
+        return first.reshape(*relevance.shape[:-1], x.shape[-1])
 
     def to_totals(self, relevance: Array, columns: slice = slice(None)) -> Array:
         """`to_inputs` summed over the inputs, as [..., 1]. It needs no product with an axis of maps."""

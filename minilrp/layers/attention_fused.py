@@ -167,15 +167,16 @@ class ScoreRelevance:
         self.ops, (batch, time, source), dtype = backend_of(saved.keys), saved.weights.shape, saved.keys.dtype
         # A position's signal is a vector; its mean size stands for it, so that the share is one number a position.
         signal = abs(saved.memory).mean(-1)[:, None]
+        self.weights_take_part = products is not None
         self.gate_share = 0 * saved.weights if products is None else products.gate_share(saved.weights, signal)
         self.r_scores = self.ops.empty((batch, source, maps, time), dtype)
         self.to_keys = self.ops.empty((batch, source, time, saved.keys.shape[-1]), dtype)
 
     def to_state(self, t: int, r_context: Array) -> Array:
         layer, saved, flow, xp = self.layer, self.saved, self.flow, self.ops.xp
-        r_a = self.gate_share[:, t] * self.context_sum.to_positions(r_context, t)
-        if self.r_weights is not None:
-            r_a += self.r_weights[:, :, t]
+        r_a: Array = 0 if self.r_weights is None else self.r_weights[:, :, t]
+        if self.weights_take_part:
+            r_a = r_a + self.gate_share[:, t] * self.context_sum.to_positions(r_context, t)
 
         rule, a = flow.rule(layer).sums, saved.weights[:, t]
         covered = None if layer.coverage is None else saved.covered[:, t, :, None] * layer.coverage.weight[:, 0]

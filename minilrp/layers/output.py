@@ -52,7 +52,7 @@ class Output(Layer):
             ops.add_rows(gradients[self.weight], words, d_word * x)
             ops.add_rows(gradients[self.bias][:, None], words, d_word)
             gradients.add_product(self.weight, p, d_all * x[saved.rows])
-            gradients.add(self.bias, ops.matmul(d_all.T, p))
+            gradients.add(self.bias, ops.xp.einsum("r,rw->w", d_all[:, 0], p))  # a product would first pack p
         return d_x.reshape(saved.x.shape)
 
     def relevance(self, saved: OutputRecord, flow: Flow, r_logit: Array, r_log_softmax: Array) -> Array:
