@@ -8,8 +8,13 @@ import numpy as np
 def same_words(source: list[str], summary: list[str]) -> np.ndarray:
     """[summary words, source words]: each word's own occurrences, in any case."""
     numbers: dict[str, int] = {}
-    ours, theirs = ([numbers.setdefault(word.casefold(), len(numbers)) for word in text] for text in (summary, source))
+    ours, theirs = ([numbers.setdefault(_bare(word), len(numbers)) for word in text] for text in (summary, source))
     return np.array(ours)[:, None] == np.array(theirs)
+
+
+def _bare(word: str) -> str:
+    """A Transformer's piece can join a number to the stop that follows it."""
+    return (word.rstrip(".,") if word[:1].isdigit() else word).casefold()
 
 
 def generator_for(source: list[str], *seeds: int) -> np.random.Generator:

@@ -1,17 +1,21 @@
-"""How well the article backs each summary word. This finds what the article does not back; it is no check of facts.
+"""How well the article backs each summary word. This finds what the article does not back; it is no check of facts."""
 
-The score is a log-odds, linear in a few signs: whether the article has the word, whether it has it beside the same
-neighbours, how likely the model finds it, and how much of that is owed to the article.
-"""
-
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from minilrp.text.tokenizer import tokenize
+from minilrp.models.tokens import Span
+from minilrp.text.sentences import sentence_numbers
+from minilrp.text.tokenizer import tokenize_with_offsets
 
-from .controls import common_runs, same_words
 from .method import Case
+
+# The weight of each sign, and the support below which a word is marked. `python -m benchmarks.support` fits them.
+WEIGHTS = {"found": 3.3, "in place": 0.8, "probability": 1.1, "gain": 1.0}
+MARKED_BELOW = 1.8
+_STEM = 5  # letters
+_LARGEST_GAIN = 10.0
 
 
 class Support(NamedTuple):
@@ -21,11 +25,61 @@ class Support(NamedTuple):
     only_unread: list[int]
 
 
+class Matches(NamedTuple):
+    """[summary words] each. The whole article counts, whether the model read it or not."""
+
+    found: np.ndarray  # 1 if the article has the word, and a half if it has one that starts alike
+    in_place: np.ndarray  # 1 if the article sentence that is most like the word's own has it beside the same neighbour
+    first_seen: np.ndarray  # where the article first has it, in characters; -1 if it never does
+
+
 def word_support(case: Case, unwritable: np.ndarray) -> Support:
-    source, summary = case.source, case.summary
-    log_p = np.where(unwritable, -np.inf, summary.by_word(case.trace.log_p()))
-    runs = common_runs(same_words(source.words, summary.words)).max(1)
-    unread = set(tokenize(source.text[source.spans[-1][1] :]))
-    only_unread = [n for n, word in enumerate(summary.words) if not runs[n] and word.lower() in unread]
-    support = np.minimum(runs, 3) + np.maximum(log_p, -10) / 4
-    return Support(log_p, support, support < -1, only_unread)
+    log_p = np.where(unwritable, -np.inf, case.summary.by_word(case.trace.log_p()))
+    found = matches(case.source.text, case.summary.text, case.summary.spans)
+    support = sum((WEIGHTS[name] * sign for name, sign in signs(case, log_p, found).items()), np.zeros(len(log_p)))
+    only_unread = np.flatnonzero(found.first_seen >= case.source.spans[-1][1]).tolist()
+    return Support(log_p, support, support < MARKED_BELOW, only_unread)
+
+
+def signs(case: Case, log_p: np.ndarray, found: Matches) -> dict[str, np.ndarray]:
+    """The gain is how much likelier the article makes a word, from -1 to 1. Punctuation claims nothing."""
+    model, source, summary = case.model, case.source, case.summary
+    emptied = model.without(source, np.arange(len(source.words)), "remove")
+    prior = summary.by_word(model.log_probabilities([emptied], [summary.ids])[0])
+    gain = np.where(np.isfinite(log_p), np.clip((log_p - prior) / _LARGEST_GAIN, -1, 1), 0)
+    is_word = np.array([any(map(str.isalnum, word)) for word in summary.words])
+    return {
+        "found": np.where(is_word, found.found, 1),
+        "in place": found.in_place,
+        "probability": np.where(is_word, np.exp(log_p), 1),
+        "gain": gain,
+    }
+
+
+def matches(article: str, summary: str, spans: list[Span]) -> Matches:
+    """The texts are compared by plain tokens. Where a model's word joins several, as in "2015.", the worst counts."""
+    theirs, their_spans = tokenize_with_offsets(article)
+    ours, our_spans = tokenize_with_offsets(summary)
+    starts = {word: start for word, (start, _) in zip(theirs[::-1], their_spans[::-1], strict=True)}
+    stems = {word[:_STEM] for word in starts if word.isalpha()}
+    found = [1 if word in starts or not any(map(str.isalnum, word)) else (word[:_STEM] in stems) / 2 for word in ours]
+
+    candidates = [{*words, *pairwise(words)} for words in _sentences(article, theirs, their_spans)]
+    in_place = []
+    for words in _sentences(summary, ours, our_spans):
+        parts = {*words, *pairwise(words)}
+        best = candidates[np.argmax([len(candidate & parts) for candidate in candidates])]
+        paired = [False, *(pair in best for pair in pairwise(words)), False]
+        in_place += [before or after for before, after in pairwise(paired)]
+
+    owners = np.searchsorted([start for start, _ in spans], [start for start, _ in our_spans], "right") - 1
+    result = Matches(np.ones(len(spans)), np.ones(len(spans)), np.full(len(spans), -1))
+    np.minimum.at(result.found, owners, found)
+    np.minimum.at(result.in_place, owners, in_place)
+    np.maximum.at(result.first_seen, owners, [starts.get(word, -1) for word in ours])
+    return result
+
+
+def _sentences(text: str, words: list[str], spans: list[Span]) -> list[list[str]]:
+    numbered = zip(sentence_numbers(text, spans), words, strict=True)
+    return [[word for _, word in group] for _, group in groupby(numbered, lambda pair: pair[0])]
