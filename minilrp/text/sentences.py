@@ -73,7 +73,8 @@ def _ends_at_marks(paragraph: str) -> Iterator[int]:
         elif mark[0].startswith(("...", "…")):
             is_end = after[:1].isupper()
         else:
-            is_end = not (after in (",", ";", ":") or (has_capitals and after.islower()))
+            stands_alone = mark[0] == "." and paragraph[mark.start() - 1 : mark.start()] == " "  # "in Rome . the"
+            is_end = not (after in (",", ";", ":") or (has_capitals and after.islower() and not stands_alone))
         is_list_number = before.isdigit() and paragraph.endswith("\n" + before, 0, mark.start())
         is_list_number |= before.isdigit() and mark.start() == len(before)
         if is_end and not (mark[0] == "." and (is_list_number or _is_abbreviation(before, after))):

@@ -17,6 +17,7 @@ TEXTS = [
     "Mr. J. R. Smith of Acme Inc. met the U.S. Navy at No. 10 on Jan. 5. |He said no. |So did I. |It's Bob's. |Yes.",
     'he said : " we are safe . " |" go home , " she said . |mr. smith left the u.s. on monday . |( he did . ) |yes',
     "' it is shut . ' |' go , ' he said . |`` fine . '' |the end",
+    "crews reached marlow Bay . |the storm ended on Friday .",
     "hello there. |how are you?",
     "He waited... and waited... |Nobody came.",
     "It was shut, he said.|The ferry runs.",
