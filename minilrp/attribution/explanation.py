@@ -10,6 +10,7 @@ from minilrp.engine.ledger import Ledger
 from minilrp.errors import InputError
 from minilrp.models.tokens import Span
 
+from .records import Record, records_of
 from .sentence_map import SentenceMap, sentences
 
 
@@ -58,6 +59,12 @@ class Explanation:
     @property
     def generated(self) -> np.ndarray | None:
         return None if self.copied is None else 1 - self.copied
+
+    @property
+    def maps(self) -> dict[str, np.ndarray]:
+        """By method: the explanation's own, those beside it, and attention."""
+        attention = {} if self.attention is None else {"attention": self.attention}
+        return {self.method: self.relevance} | self.beside | attention | {self.method: self.relevance}
 
     def top(self, word: int, count: int = 5) -> list[tuple[int, str, float]]:
         """The strongest evidence for one summary word: position, word and relevance. There may be less than asked."""
@@ -130,6 +137,10 @@ class Explanation:
         return plain(
             {name: getattr(self, name) for name in ("log_p", "support", "unsupported", "only_unread", "unwritable")}
         )
+
+    def records(self, by: str = "word", top: int | None = None) -> list[Record]:
+        """For `pandas.DataFrame`: a dict for each pair of words, or of sentences. `top` keeps each one's strongest."""
+        return list(records_of(self, by, top, {}, {}, {}))
 
     def _repr_html_(self) -> str:
         from minilrp.report.page import notebook_view  # a notebook asks the object itself, from a floor above

@@ -7,6 +7,7 @@ import numpy as np
 
 from minilrp.attribution.controls import same_words
 from minilrp.attribution.explanation import Explanation, plain
+from minilrp.attribution.records import Record, records_of
 
 INFORMATIVE, OBVIOUS, NOT_SHOWN = "informative", "obvious", "not shown"
 SOURCE, CONTEXT = "source", "context"  # the forms of the test: any word may go; a word's own occurrences are spared
@@ -157,6 +158,23 @@ class Validation:
             "counterfactuals": [vars(each) for each in self.counterfactuals],
         }
 
+    def records(self, by: str = "word", top: int | None = None) -> list[Record]:
+        """The explanation's records, with the verdict and, by word, what the test found for each."""
+        e, score, lead = self.explanation, self.score, self.lead
+        of_text = {"verdict": self.verdict, "p_value": self.p_value, "lead": lead and lead.value}
+        of_text |= {"lead_low": lead and lead.low, "lead_high": lead and lead.high}
+        tested = {
+            "fall": score.word_falls,
+            "control_fall": self.controls.get(SOURCE),
+            "context_fall": score.context_falls,
+            "control_context_fall": self.controls.get(CONTEXT),
+        }
+        of_words = {name: np.full(len(e.summary), None) for name in tested}
+        for name, falls in tested.items():
+            of_words[name][self.words] = falls
+        deleted = np.isin(range(len(e.source)), score.deleted) if score.deleted else None
+        return list(records_of(e, by, top, of_text, of_words, {"deleted": deleted}))
+
     def _repr_html_(self) -> str:
         from minilrp.report.page import notebook_view  # a notebook asks the object itself, from a floor above
 
@@ -164,3 +182,7 @@ class Validation:
 
     def __repr__(self) -> str:
         return f"<Validation of {self.explanation.method}: {self.verdict}, p = {self.p_value:.3f}>"
+
+
+def explanation_in(result: Explanation | Validation) -> Explanation:
+    return result.explanation if isinstance(result, Validation) else result

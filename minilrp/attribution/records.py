@@ -1,0 +1,91 @@
+"""Maps as tidy records: a flat dict for each pair of a summary word and a source word, or of their sentences."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minilrp.errors import InputError, check_range
+
+from .sentence_map import Sentence
+
+if TYPE_CHECKING:
+    from .explanation import Explanation
+
+Record = dict[str, Any]
+UNITS = ("word", "sentence")
+
+
+def records_of(
+    e: "Explanation",
+    by: str,
+    top: int | None,
+    of_text: Record,
+    of_words: Mapping[str, Any],
+    of_source: Mapping[str, Any],
+) -> Iterator[Record]:
+    """The last three add columns: of the whole text, and with a value for each summary word or source word."""
+    if by not in UNITS:
+        raise InputError(f"records are by {' or by '.join(UNITS)}, not by {by!r}")
+    if top is not None:
+        check_range("top", top, 1, 2**31)
+    rows, columns, maps = _by_word(e, of_words, of_source) if by == "word" else _by_sentence(e)
+    names = {"id": e.id, "model": e.model, "method": e.method}
+    is_empty = set(e.unwritable + e.unmapped) if by == "word" else set()
+    for n, row in enumerate(rows):
+        if n in is_empty:  # one record keeps its marks, and claims no relevance
+            yield names | row | dict.fromkeys(columns[0]) | of_text | dict.fromkeys(maps)
+            continue
+        values = {name: cells[n].tolist() for name, cells in maps.items()}
+        for m in range(len(columns)) if top is None else np.argsort(-maps["relevance"][n], kind="stable")[:top]:
+            yield names | row | columns[m] | of_text | {name: cells[m] for name, cells in values.items()}
+
+
+def _transposed(length: int, columns: Mapping[str, Any]) -> list[Record]:
+    """A record for each position. What a result lacks is None."""
+    lists = [[None] * length if each is None else np.asarray(each, object).tolist() for each in columns.values()]
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*lists, strict=True)]
+
+
+def _places(side: str, text: str, spans: list[tuple[int, int]], sentences: list[Sentence]) -> dict[str, Any]:
+    return {
+        f"{side}_position": range(len(spans)),
+        f"{side}_word": [text[start:stop] for start, stop in spans],
+        f"{side}_sentence": [n for n, (start, stop, _) in enumerate(sentences) for _ in range(start, stop)],
+    }
+
+
+def _maps(e: "Explanation") -> dict[str, np.ndarray]:
+    return {"relevance" if name == e.method else f"relevance_{name}": maps for name, maps in e.maps.items()}
+
+
+_Table = tuple[list[Record], list[Record], dict[str, np.ndarray]]  # the rows, the columns and the cells
+
+
+def _by_word(e: "Explanation", of_words: Mapping[str, Any], of_source: Mapping[str, Any]) -> _Table:
+    sentences, words = e.sentence_map(), range(len(e.summary))
+    rows = _places("summary", e.text, e.summary_spans, sentences.summary) | {
+        "against": [e.against.get(word) for word in words],
+        **{name: getattr(e, name) for name in ("copied", "log_p", "support", "unsupported")},
+        **{name: np.isin(words, getattr(e, name)) for name in ("only_unread", "unwritable")},
+        **of_words,
+    }
+    columns = _places("source", e.article, e.source_spans, sentences.source) | dict(of_source)
+    return _transposed(len(words), rows), _transposed(len(e.source), columns), _maps(e)
+
+
+def _by_sentence(e: "Explanation") -> _Table:
+    sentences, left_out = e.sentence_map(), {*e.unwritable, *e.unmapped, *e.against}
+    rows = [
+        {
+            "summary_sentence": n,
+            "summary_text": text,
+            "words": stop - start,
+            "summed_words": len(set(range(start, stop)) - left_out),
+            "unsupported_words": None if e.unsupported is None else int(e.unsupported[start:stop].sum()),
+        }
+        for n, (start, stop, text) in enumerate(sentences.summary)
+    ]
+    columns = [{"source_sentence": n, "source_text": each.text} for n, each in enumerate(sentences.source)]
+    maps = {name: sentences.summed(cells) for name, cells in (_maps(e) | {"relevance": e.additive_relevance}).items()}
+    return rows, columns, {"share": sentences.shares(e.additive_relevance)} | maps
