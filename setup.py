@@ -32,6 +32,6 @@ setup(
         "emulation": ["cupy-cuda13x>=14", "nvidia-cuda-nvrtc>=13,<14"],
         "mpi": ["mpi4py>=4"],
         "peers": ["torch>=2.13", "jax>=0.10", "transformers>=5", "ctranslate2>=4.6"],
-        "test": ["pytest>=8", "hypothesis>=6.100", "playwright>=1.45"],
+        "test": ["pytest>=8", "hypothesis>=6.100", "playwright>=1.45", "marionette-driver>=3.5"],
     },
 )

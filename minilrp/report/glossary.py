@@ -31,6 +31,11 @@ def of_maps(t: Terms, methods: Iterable[str]) -> dict[str, str]:
         "map": f"A score for each {t.unit} of the {t.source}: how much it speaks for {one}, or against it.",
         "LRP": "Layer-wise relevance propagation. It shares the model’s output out among its inputs, layer by layer.",
     }
+    if t.writes:
+        entries["support"] = (
+            "How well the article backs a word: the higher the better. It rests on whether the article has the word, "
+            "and on how likely the model finds it."
+        )
     return entries | {name: f"Its maps show {METHODS[name].format(one)}." for name in methods if name in METHODS}
 
 
@@ -54,6 +59,10 @@ def of_test(t: Terms, has_control: bool) -> dict[str, str]:
     }
 
 
+LEDGER = (
+    "Relevance starts at the model’s output, and all of it is accounted for. What reaches no input stays in the "
+    "layers: in a bias, in a softmax, or in a stabiliser, the small number that keeps a divisor away from zero."
+)
 OF_REWRITES = {
     "ROUGE-L": "How much wording a new summary shares with the model’s summary of the whole article, from 0 to 1.",
     "<unk>": "The model’s stand-in for a word that it does not know. It can replace a deleted word, and be copied.",

@@ -2,50 +2,59 @@
 
 import base64
 import json
+import unicodedata
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from minilrp.attribution.explanation import Explanation
-from minilrp.validation.result import Validation
+from minilrp.validation.result import Validation, explanation_in
 
-from . import wording
-from .shading import shades, strongest
+from . import glossary, wording
+from .shading import main_sources, shades
 
-_LISTED = 5
-_OPENING = 160  # characters of a summary in the list of texts
+_OPENING = 240  # characters of a summary in the list of texts
 
 
-def pack(result: Explanation | Validation) -> str:
-    """Base64 of a zlib stream: one line of JSON, then each map's shades, a signed byte a cell."""
-    e = _explanation(result)
-    maps = {e.method: e.relevance} | {
-        name: rows
-        for name, rows in ({"attention": e.attention} | e.beside).items()
-        if name != e.method and rows is not None
-    }
-    fields = _explained(e) | {"maps": list(maps), "test": _tested(result) if isinstance(result, Validation) else None}
-    cells = (np.rint(127 * shades(rows)).astype(np.int8).tobytes() for rows in maps.values())
+def deflated(fields: Any, cells: Iterable[bytes] = ()) -> str:
+    """Base64 of a zlib stream: one line of JSON, then the bytes."""
     line = json.dumps(fields, separators=(",", ":"), allow_nan=False).encode()
     return base64.b64encode(zlib.compress(b"".join([line, b"\n", *cells]))).decode()
 
 
+def pack(result: Explanation | Validation) -> str:
+    """The JSON has each map's largest value. Its shades follow, a signed byte a cell, and then the earlier words'."""
+    e, v = explanation_in(result), result if isinstance(result, Validation) else None
+    asked = v.words if v and len(v.words) == 1 else list(e.against)
+    fields = _explained(e) | {"asked": int(asked[0]) if asked else None, "test": v and _tested(v)}
+    blocks = [*e.maps.values(), *([] if e.earlier is None else [e.earlier])]
+    return deflated(fields, (np.rint(127 * shades(rows)).astype(np.int8).tobytes() for rows in blocks))
+
+
 def listing(result: Explanation | Validation) -> dict[str, Any]:
     """The result's row in the list of texts."""
-    e = _explanation(result)
+    e = explanation_in(result)
     row = {"id": e.id, "summary": e.text[:_OPENING], "read": len(e.source), "total": e.total_tokens}
+    if e.unsupported is not None:
+        row["unsupported"] = int(e.unsupported.sum())
     if isinstance(result, Validation):
         row |= {"verdict": result.verdict, "p": _short(result.p_value), "fall": _short(result.score.fall)}
+        if result.lead:
+            row |= {"lead": _short(result.lead.value), "leadFigure": wording.lead_figure(result.lead)}
     return row
 
 
-def _explanation(result: Explanation | Validation) -> Explanation:
-    return result.explanation if isinstance(result, Validation) else result
+def searched(e: Explanation) -> str:
+    """What the list's filter looks through: each word of the id and the two texts, once."""
+    return " ".join(sorted(set(unicodedata.normalize("NFKC", f"{e.id} {e.text} {e.article}").lower().split())))
 
 
 def _short(values: Any) -> Any:
     """A number or a row of them, to four digits."""
+    if values is None:
+        return None
     return [float(f"{value:.4g}") for value in values] if np.ndim(values) else float(f"{values:.4g}")
 
 
@@ -53,19 +62,42 @@ def _each_short(rows: dict[str, np.ndarray]) -> dict[str, list[float]]:
     return {name: _short(row) for name, row in rows.items()}
 
 
+def _peaks(maps: np.ndarray) -> dict[str, list[float]]:
+    return {"peaks": _short(np.abs(maps).max(1))}
+
+
+def _sentences(e: Explanation) -> list[dict[str, Any]]:
+    by_sentence = e.sentence_map()
+    return [
+        {
+            "start": start,
+            "stop": stop,
+            "sources": [[*by_sentence.source[n][:2], _short(s)] for n, s in main_sources(row)],
+        }
+        for (start, stop, _), row in zip(by_sentence.summary, by_sentence.shares(e.additive_relevance), strict=True)
+    ]
+
+
 def _explained(e: Explanation) -> dict[str, Any]:
+    t = wording.terms(e)
     # Text is cut here, because JavaScript counts UTF-16 units where spans count code points.
     return {
-        "method": e.method,
         "article": wording.pieces(e.article, e.source_spans),
         "summary": wording.pieces(e.text, e.summary_spans),
+        "unit": t.unit,
+        "sides": ["What raises it", "What lowers it"] if t.is_number else ["Evidence for", "Evidence against"],
+        "origin": wording.origin(e),
         "read": wording.amount_read(e),
         "partial": len(e.source) < e.total_tokens,
         "against": {int(word): rival for word, rival in e.against.items()},
-        "evidence": [
-            [list(zip(side, _short(row[side]), strict=True)) for side in strongest(row, _LISTED)] for row in e.relevance
-        ],
-        "copied": None if e.copied is None else _short(e.copied),
+        "maps": [{"name": name, "shows": glossary.METHODS.get(name)} | _peaks(maps) for name, maps in e.maps.items()],
+        "earlier": None if e.earlier is None else _peaks(e.earlier),
+        "sentences": [] if e.answer else _sentences(e),
+        "support": wording.support(e),
+        "marks": [{"name": name, "label": wording.MARKS[name], "words": at} for name, at in wording.marked(e).items()],
+        "probabilities": None if e.log_p is None else _short(np.exp(e.log_p)),
+        "supports": _short(e.support),
+        "copied": _short(e.copied),
         "ledger": e.ledger
         and {
             "start": _short(e.ledger.start),
@@ -77,20 +109,18 @@ def _explained(e: Explanation) -> dict[str, Any]:
 
 def _tested(v: Validation) -> dict[str, Any]:
     figures = v.figures()
-    return {name: figures[name] for name in ("verdict", "truthful", "shares", "rewritten", "counterfactuals")} | {
-        "meaning": wording.meaning(v),
-        "finding": " ".join(wording.findings(v)),
-        "average": v.average,
-        "deletion": v.deletion,
+    return {name: figures[name] for name in ("verdict", "shares", "rewritten", "counterfactuals")} | {
+        "meaning": f"{wording.meaning(v)} {wording.scope(v)}",
+        "lead": wording.lead_figure(v.lead),
+        "findings": wording.findings(v),
+        "procedure": wording.procedure(v),
+        "byWord": wording.word_findings(v),
+        "deleted": v.score.deleted,
+        "undeleted": wording.undeleted(v),
+        "writes": not v.explanation.answer,
         "testedShare": v.tested_share,
         "orders": wording.ORDER_NAMES,
         "curves": _each_short(v.curves),
         "randomFalls": _short(v.random_falls),
-        "words": list(map(int, v.words)),
-        "wordFalls": _short(v.score.word_falls),
-        "wordPs": _short(v.score.word_p_values),
-        "scores": [
-            [method, score.truthful, *_short([score.fall, score.least_fall, score.area, score.p_value])]
-            for method, score in v.scores.items()
-        ],
+        "scores": wording.scores(v),
     }

@@ -11,13 +11,13 @@ import jinja2
 from minilrp.attribution.explanation import Explanation
 from minilrp.errors import InputError
 from minilrp.storage import PathLike, replacing
-from minilrp.validation.result import Validation
+from minilrp.validation.result import Validation, explanation_in
 from minilrp.validation.statistics import Table
 
-from . import shading, wording
-from .packing import listing, pack
+from . import glossary, shading, wording
+from .packing import deflated, listing, pack, searched
 
-_SCRIPTS = ("dom", "unpack", "passage", "inspector", "overview", "curves", "deletion", "explorer", "corpus", "main")
+_SCRIPTS = "dom address unpack passage article inspector overview curves deletion explorer corpus main"
 
 
 def write_page(path: PathLike, results: Iterable[Explanation | Validation], tables: Sequence[Table] = ()) -> None:
@@ -39,18 +39,28 @@ def _asset(name: str) -> str:
 
 
 def _render(results: Iterable[Explanation | Validation], tables: Sequence[Table]) -> Iterator[str]:
-    rows, packed = [], []
+    rows, packed, words = [], [], []
+    own_methods: dict[str, None] = {}
+    kinds: dict[wording.Terms, dict[str, None]] = {}  # each gets a template, which explains these methods
     for result in results:
-        rows.append(listing(result))
+        e = explanation_in(result)
+        kind, own_methods[e.method] = wording.terms(e), None
+        kinds.setdefault(kind, {}).update(dict.fromkeys([*e.maps, *getattr(result, "scores", ())]))
+        rows.append(listing(result) | {"kind": list(kinds).index(kind)})
         packed.append(pack(result))
+        words.append(searched(e))
     if not rows:
         raise InputError("there is no result to put on the page")
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return environment.from_string(_asset("page.html")).generate(
         rows=rows,
         packed=packed,
+        searched=deflated(words) if len(rows) > 1 else None,
+        own_methods=own_methods,
+        kinds=kinds,
         tables=tables,
+        glossary=glossary,
         wording=wording,
         shading=shading,
         style=_asset("page.css"),

@@ -35,8 +35,8 @@ def strongest(row: np.ndarray, count: int) -> tuple[list[int], list[int]]:
 
 
 def telling(earlier: np.ndarray, maps: np.ndarray) -> np.ndarray:
-    """The earlier summary words' relevance, less what is too faint beside the rest of its map."""
-    return np.where(np.abs(earlier) > _FAINTEST * np.abs(maps).max(1, keepdims=True), earlier, 0)
+    """The earlier summary words' relevance, less a word's own first pieces and what is too faint to tell."""
+    return np.where(np.abs(earlier) > _FAINTEST * np.abs(maps).max(1, keepdims=True), np.tril(earlier, -1), 0)
 
 
 def main_sources(shares: np.ndarray) -> list[tuple[int, float]]:

@@ -132,7 +132,7 @@ def _ranking(e: Explanation, screen: _Screen) -> str:
     rows = [
         [f"{e.source[n]}@{n}", *(f"{each[0, n]:+.2g}" for each in maps.values())] for n in supporting + opposing[::-1]
     ]
-    return screen.grid([[f"{unit}@position", *maps], *rows])
+    return screen.grid([[f"{unit}@position", f"{e.method} for {wording.word_labels(e)[0]}", *list(maps)[1:]], *rows])
 
 
 class _Column(NamedTuple):

@@ -21,6 +21,7 @@ MARKS = {
 }
 NO_CHECK_OF_FACTS = "The marks find what the article does not back, and are no check of facts."
 _CONTROLS = {SOURCE: "its own occurrences and then random words", CONTEXT: "the neighbours of its best string match"}
+_DELETIONS = {"unknown": "replaced by <unk>", "zero": "replaced by zero vectors", "remove": "removed"}
 _NUMBERS = re.compile(r"[-+−\d.,;/|e()\[\] ]*\d[)\]]?")
 
 
@@ -59,7 +60,7 @@ def origin(e: Explanation) -> str:
     t = terms(e)
     if e.given:
         return f"The {t.target} was given, and is explained with {e.model}."
-    return f"The summary was written by {e.model}." if t.writes else f"The answer is from {e.model}."
+    return f"The summary was written by {e.model}." if t.writes else f"The model “{e.model}” gave this answer."
 
 
 def amount_read(e: Explanation) -> str:
@@ -133,12 +134,12 @@ def lead_figure(lead: Lead | None) -> str:
     return f"{lead.value:+z.2f}" + ("" if lead.low is None else f" [{lead.low:+z.2f}, {lead.high:+z.2f}]")
 
 
-def change(fall: float, t: Terms, whose: str = "its") -> str:
+def change(fall: float, t: Terms, whose: str | None = "its") -> str:
     """What a deletion does."""
     amount = f"{abs(fall):.2f}" if fall < LARGEST_FALL else f"{LARGEST_FALL:g} or more"
     if t.is_number:
         return f"changes the answer by {amount} times the usual change"
-    return f"{'raises' if round(fall, 2) < 0 else 'lowers'} {whose} log-probability by {amount}"
+    return f"{'raises' if round(fall, 2) < 0 else 'lowers'} {f'{whose} log-probability' if whose else 'it'} by {amount}"
 
 
 def findings(v: Validation) -> list[str]:
@@ -160,7 +161,7 @@ def _against_control(v: Validation, lead: Lead, form: str) -> str:
     return (
         f"The lead over the control is {lead.value:+z.2f} ({interval}). On average, deleting the "
         f"{percent(v.tested_share)} of the article that a word’s {method} map ranks highest{spared} "
-        f"{change(control + lead.value, t)}. Deleting {_CONTROLS[form]} {change(control, t)}."
+        f"{change(control + lead.value, t)}. Deleting {_CONTROLS[form]} {change(control, t, None)}."
     )
 
 
@@ -171,9 +172,34 @@ def _against_chance(v: Validation) -> str:
     unit = " The usual change is that from deleting half of the input." * t.is_number
     return (
         f"Deleting the {percent(v.tested_share)} of the {t.source} that {v.explanation.method} ranks highest{whole} "
-        f"{change(v.score.fall, t, whose)}. Deleting as much at random {change(v.random_falls.mean(), t)}, and "
+        f"{change(v.score.fall, t, whose)}. Deleting as much at random {change(v.random_falls.mean(), t, None)}, and "
         f"{matched or 'none'} of {tried} random deletions did as much as the maps (p = {v.p_value:.3f}).{unit}"
     )
+
+
+def procedure(v: Validation) -> str:
+    t = terms(v.explanation)
+    maps = f"the {v.average} average of {len(v.words)} words’ maps" if len(v.words) > 1 else f"word {v.words[0]}’s map"
+    return f"The {t.source}’s {t.unit}s are ranked by {maps if t.writes else 'the map'}, and {_DELETIONS[v.deletion]}."
+
+
+def word_findings(v: Validation) -> list[str]:
+    """What the test found for each summary word."""
+    t, lines = terms(v.explanation), ["This word was not tested."] * len(v.explanation.summary)
+    if not t.writes:  # the verdict has said it all
+        return [" ".join(each.note for each in v.counterfactuals)]
+    for n, word in enumerate(v.words):
+        own = f"{change(v.score.word_falls[n], t)} (p\u00a0=\u00a0{v.score.word_p_values[n]:.3f})"
+        lines[word] = f"Deleting the {percent(v.tested_share)} that speaks most for it {own}."
+        if v.controls and v.score.context_falls is not None:
+            lines[word] += (
+                f" The control {change(v.controls[SOURCE][n], t, None)}. With its own occurrences spared, deleting by "
+                f"{v.context_method} {change(v.score.context_falls[n], t, None)}, and the control "
+                f"{change(v.controls[CONTEXT][n], t, None)}."
+            )
+    for each in v.counterfactuals:
+        lines[each.word] += f" {each.note}"
+    return lines
 
 
 def scores(v: Validation) -> list[list[str]]:

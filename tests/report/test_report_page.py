@@ -1,11 +1,10 @@
-"""The page, driven in Chromium. Every test also checks that it logs no error and asks the network for nothing."""
+"""The page of one result, driven in Chromium."""
 
-import importlib.util
-import os
-import shutil
+import re
 
 import numpy as np
 import pytest
+from browsing import RIVER_ROSE, ROADS_SHUT, close_to, every_size, far_apart, paint, seen, text, texts, word
 from report_results import (
     ARTICLE,
     HOSTILE,
@@ -15,74 +14,15 @@ from report_results import (
     explanation,
     floods,
     hostile,
+    prediction,
+    released,
+    storm,
     validation,
 )
 
 from minilrp.errors import InputError
 from minilrp.report.page import notebook_view, write_page
 from minilrp.report.wording import pieces
-
-QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-OFFLINE = ["--disable-background-networking", "--disable-component-update"]
-
-# Each token's opacity as the browser paints it: positive if orange, negative if blue.
-PAINT = """spans => spans.map(span => {
-  const [red, , blue, alpha = 1] = getComputedStyle(span).backgroundColor.match(/[\\d.]+/g).map(Number);
-  return Math.sign(red - blue) * alpha;
-})"""
-DEEPEST = 0.88
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not (chromium and importlib.util.find_spec("playwright")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on PATH, and Playwright")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET + OFFLINE)
-
-
-@pytest.fixture
-def tab(browser):
-    page, faults = browser.new_page(), []
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url.endswith("/page.html") or faults.append(request.url))
-    yield page
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture
-def show(tab, tmp_path):
-    def opened(*results, tables=()):
-        write_page(tmp_path / "page.html", iter(results), tables)
-        tab.goto((tmp_path / "page.html").as_uri())
-        tab.wait_for_selector("#summary .token, #texts a")
-        return tab
-
-    return opened
-
-
-def word(page, n):
-    return page.locator("#summary .token").nth(n)
-
-
-def paint(page, passage):
-    return np.array(page.locator(f"#{passage} .token").evaluate_all(PAINT)) / DEEPEST
-
-
-def text(page, selector):
-    """By code point, since a lone surrogate does not survive the way out of the browser."""
-    return "".join(map(chr, page.locator(selector).evaluate("n => [...n.textContent].map(c => c.codePointAt(0))")))
-
-
-def close_to(*values):
-    return pytest.approx(values, abs=0.01)
-
 
 FLOODS, SHUT, BRIDGE = close_to(0, 1, 0, 0, 0, -0.5, 0), close_to(0, -0.5, 1, 0, 0, 0, 0.25), close_to(*np.eye(7)[4])
 
@@ -95,34 +35,138 @@ def test_choosing_a_word_paints_its_map(show):
     assert paint(page, "article") == BRIDGE
     page.hover("h1#title")
     assert paint(page, "article") == SHUT
-    assert page.locator(".evidence .amount").all_text_contents() == ["closed+0.8000", "rescued+0.0500", "Floods−0.2000"]
+    assert texts(page, ".evidence .amount") == [
+        "😀 Floods closed the bridge. Crews rescued76%",
+        "😀 Floods closed the bridge. Crews rescued5%",
+        "😀 Floods closed the bridge. Crews rescued19%",
+    ]
+    assert texts(page, ".evidence b") == ["closed", "rescued", "Floods"]
     assert "50% copied" in text(page, "#inspector")
-    assert page.locator(".ledger .amount").all_text_contents() == [
+    assert texts(page, ".ledger .amount") == [
         "source words+0.700",
-        "earlier words+0.100",
         "biases+0.200",
+        "earlier summary words+0.100",
         "copying+0.600",
     ]
 
 
-def test_the_keyboard_reaches_words_and_tokens(show):
-    page = show(floods())
-    page.focus("#skip")
-    for key, expected in (("Tab", FLOODS), ("Tab", SHUT), ("ArrowRight", BRIDGE), ("Home", FLOODS)):
+@every_size
+def test_a_drag_and_shift_choose_a_phrase_which_the_address_keeps(show, size):
+    page = show(storm(), size=size)
+    word(page, 4).drag_to(word(page, 3))
+    assert paint(page, "article") == ROADS_SHUT
+    assert page.url.endswith("#words=3:5")
+    page.reload()
+    page.wait_for_selector(".chosen")
+    assert (texts(page, ".chosen"), paint(page, "article")) == (["Roads", "shut"], ROADS_SHUT)
+    word(page, 0).click()
+    word(page, 1).click(modifiers=["Shift"])
+    assert paint(page, "article") == RIVER_ROSE
+    assert "source words+1.400" in texts(page, ".ledger .amount")
+
+
+def test_a_finger_chooses_a_word_and_a_phrase(show):
+    page = show(storm(), size=(390, 720))
+    session = page.context.new_cdp_session(page)
+    for words in ([4], [0, 1]):
+        for n, box in enumerate([word(page, each).bounding_box() for each in words]):
+            point = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+            session.send(
+                "Input.dispatchTouchEvent", {"type": "touchMove" if n else "touchStart", "touchPoints": [point]}
+            )
+        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        page.wait_for_url(f"**#words={words[0]}:{words[-1] + 1}")
+    assert paint(page, "article") == RIVER_ROSE
+
+
+def test_the_page_opens_on_the_first_sentence_and_says_what_each_drew_on(show):
+    page = show(storm())
+    assert (texts(page, ".chosen"), paint(page, "article")) == (["River", "rose", "."], RIVER_ROSE)
+    drawn_on = ["The river rose fast .75%", "Rain fell all night .25%", "Two roads closed .100%"]
+    assert (texts(page, "#sentences .source"), texts(page, "#inspector .source")) == (drawn_on, drawn_on[:2])
+    page.click("#sentences .source >> nth=2")
+    assert paint(page, "article") == ROADS_SHUT
+    assert seen(page, "#article .for, .chosen")
+    page.click(".sentence >> nth=0")
+    assert paint(page, "article") == RIVER_ROSE
+
+
+@every_size
+def test_the_evidence_comes_into_view_beside_the_summary(show, size):
+    page = show(far_apart(), size=size)
+    assert seen(page, "#origin, #read, #verdict .badge")
+    assert "written by tiny.h5. The model read only the first 800 of 900 words" in text(page, ".provenance")
+    for n in (39, 2, 20):
+        word(page, n).click()
+        assert seen(page, f"#article [data-n='{20 * n}'], .chosen")
+    assert texts(page, ".more:visible") == ["1 more above", "1 more below"]
+    page.click(".more.above")
+    assert seen(page, "#article [data-n='1']")
+    page.click(".evidence .amount:has(b:text-is('word799'))")
+    assert seen(page, "#article [data-n='799'], .chosen")
+    assert texts(page, ".more:visible") == ["2 more above"]
+
+
+def test_the_summary_is_one_stop_for_the_keyboard(show):
+    page = show(storm())
+    page.focus("#title")
+    for key, chosen in (
+        ("Tab", "River rose ."),
+        ("Home", "River"),
+        ("Shift+ArrowRight", "River rose"),
+        ("ArrowDown", "River rose ."),
+        ("ArrowDown", "Roads shut Kowalczyk ."),
+        ("ArrowUp", "River rose ."),
+        ("ArrowLeft", "rose"),
+        ("Tab", "rose"),
+    ):
         page.keyboard.press(key)
-        assert paint(page, "article") == expected
-    assert text(page, "#spoken") == "“Floods” has evidence for “Floods”; against “Crews”."
+        assert " ".join(texts(page, "#summary [aria-selected=true]")) == chosen
+    assert page.evaluate("document.activeElement.parentNode.id") == "beside"
+    assert page.url.endswith("#words=1:2")
+    assert text(page, "#spoken") == "“rose” has evidence for “all”, “rose”; against “Two”."
     page.focus("#article")
     page.keyboard.press("ArrowRight")
-    assert text(page, "#influence") == "“closed” in the article speaks for “shut”."
+    assert texts(page, "#article .kept") == ["night"]
 
 
-def test_pointing_at_a_token_shows_what_it_influenced(show):
-    page = show(floods())
-    page.locator("#article .token").nth(1).hover()
-    assert paint(page, "summary") == close_to(1, -0.5, 0)
-    page.hover("h1#title")
-    assert paint(page, "summary") == close_to(0, 0, 0)
+def test_an_article_word_shows_what_it_influenced_by_its_own_column_and_stays_when_clicked(show):
+    page = show(storm(), address="#words=0:1")
+    page.hover("#article [data-n='11']")
+    assert paint(page, "summary") == close_to(0, 0, 0, 1, 0, 0, 0)
+    page.hover("#title")
+    assert paint(page, "summary") == close_to(*[0] * 7)
+    page.click("#second-article [data-n='11']")
+    page.hover("#title")
+    assert paint(page, "summary") == close_to(0, 0, 0, 0, 1, 0, 0)
+    assert text(page, "#influence") == "By cues, “roads” speaks for “shut”."
+    page.click("#second-article [data-n='11']")
+    assert page.locator(".kept").count() == 0
+
+
+def test_earlier_words_are_painted_and_listed(show):
+    page = show(storm(), address="#words=4:5")
+    assert paint(page, "summary") == close_to(0, -0.25, 0, 0.5, 0, 0, 0)
+    assert (texts(page, ".evidence b"), texts(page, ".evidence .figure")) == (
+        ["closed", "Roads", "rose"],
+        ["76%", "19%", "5%"],
+    )
+
+
+def test_marked_words_say_why_and_an_unwritable_one_has_no_evidence(show):
+    page = show(validation(storm(given=True)), address="#words=5:6")
+    assert texts(page, "#summary .unsupported") == ["shut", "Kowalczyk"]
+    assert seen(page, "#support span")
+    assert all(part in text(page, "#support") for part in ("“shut Kowalczyk”", "unread part", "no check of facts"))
+    assert "The summary was given" in text(page, "#origin")
+    assert "cannot write, and so without evidence: “Kowalczyk”" in text(page, "#inspector")
+    assert page.locator("#articles .for, #articles .against, #inspector .amount:visible").count() == 0
+    word(page, 6).click()
+    assert texts(page, ".note") == ["No map was asked for: “.”."]
+
+
+def test_words_that_the_summary_lacks_are_reported(show):
+    assert text(show(storm(), address="#words=3:99"), "#notice") == "There are no words 3:99 among these 7."
 
 
 def test_other_maps_stand_beside_the_first(show):
@@ -140,7 +184,7 @@ def test_the_article_stands_as_typed_and_says_how_much_was_read(show):
     page = show(floods())
     assert text(page, "#article") == ARTICLE
     assert page.locator("#article .token").all_text_contents() == ARTICLE.split()[:7]
-    assert text(page, ".unread") == " nobody today"
+    assert text(page, "#article .unread") == " nobody today"
     assert "7 of 9 words; --max-source" in text(page, "#read")
 
 
@@ -148,6 +192,9 @@ def test_spans_and_contrasts_are_named(show):
     page = show(floods(against={2: "road"}).span(0, 2))
     assert page.locator("#summary .token").all_text_contents() == ["Floods shut", "bridge"]
     assert text(page, ".inspector .word") == "bridge (not road)"
+    word(page, 0).click(modifiers=["Shift"])
+    assert paint(page, "article")[4] == 0
+    assert "not in this sum: “bridge”" in text(page, "#inspector")
 
 
 def test_the_overview_keeps_a_lone_peak_of_a_long_article_and_leads_to_its_word(show):
@@ -164,9 +211,21 @@ def test_the_overview_keeps_a_lone_peak_of_a_long_article_and_leads_to_its_word(
 
 def test_a_validation_shows_its_verdict_curves_summaries_and_counterfactuals(show):
     page = show(validation(floods(), p_value=0.25))
-    assert text(page, "#verdict-word") == "not shown"
+    assert text(page, "#verdict .badge") == "Maps: not shown"
     assert "does not mean that they are false" in text(page, "#verdict")
-    assert "9 of 39 random deletions" in text(page, "#verdict")
+    assert "judges the maps, not the summary. Lead over the control: +0.50 [+0.25, +0.75]" in page.inner_text(
+        "#verdict"
+    )
+    assert "9 of 39 random deletions" in text(page, "#reasons")
+    for n, finding in enumerate(["lowers its log-probability by 10 or more", "raises its log-probability by 1.80"]):
+        word(page, n).click()
+        assert finding in text(page, ".tested")
+    page.click("#strike")
+    assert texts(page, "#article .deleted") == texts(page, "#deleted-words bdi") == ["😀", "rescued"]
+    assert not page.is_visible("#scores")
+    page.click("#figures summary")
+    page.wait_for_selector("#curves circle")
+    assert {"lead", "fall", "area", "p", "<unk>", "lrp", "overlap"} <= set(texts(page, "dt:visible"))
     heights = page.locator("#curves .most circle").evaluate_all("dots => dots.map(dot => dot.cy.baseVal.value)")
     assert (heights[0] - heights[1]) / (heights[1] - heights[2]) == pytest.approx(1.5 / 2, abs=1e-3)
     assert "most 1 <unk>" in text(page, "#rewritten")
@@ -181,52 +240,48 @@ def test_a_validation_shows_its_verdict_curves_summaries_and_counterfactuals(sho
 def test_what_a_result_lacks_is_left_out(show):
     page = show(bare())
     assert paint(page, "article") == close_to(0)
-    assert page.locator("#counterfactuals:visible, #copy-key:visible, .ledger, #beside button").count() == 0
+    assert page.locator("#counterfactuals:visible, #copy-key:visible, .ledger, #beside:visible").count() == 0
 
 
-def test_a_corpus_lists_the_doubtful_first_and_opens_each_text(show):
-    p_values = {7: 0.2, 30: 0.9}
-    page = show(*(validation(floods(id=f"t{n}"), p_values.get(n, 0.025), 50.0 - n) for n in range(45)), tables=[TABLE])
-    names = page.locator("#texts a").all_text_contents
-    assert (names()[:4], len(names())) == (["t30", "t7", "t44", "t43"], 20)
-    assert "90.0% [80.0%, 95.0%]" in text(page, "#tables")
-    page.click("#texts a >> nth=0")
-    page.wait_for_selector("h1:text-is('t30')")
-    page.click("#next")
-    page.wait_for_selector("h1:text-is('t7')")
-    assert "p = 0.200" in text(page, "#verdict")
-    page.get_by_role("link", name="All texts").click()
-    page.get_by_role("button", name="Text").click()
-    page.click("#later")
-    assert names()[:2] == ["t20", "t21"]
-    page.fill("#filter", "not shown")
-    assert names() == ["t7", "t30"]
+def test_a_released_result_shows_as_what_it_was(show):
+    page = show(released())
+    assert (text(page, "#verdict .badge"), text(page, "#origin")) == (f"Maps: {released().verdict}", "")
+    assert page.locator("#lead:visible, #deleted:visible, #support span").count() == 0
+
+
+@pytest.mark.parametrize("result", [prediction(), prediction("number", "1 -2.5 3 4 5 6", "7")], ids=["class", "number"])
+def test_an_answer_is_not_called_a_summary(show, result):
+    page = show(result)
+    assert paint(page, "article") == close_to(0, -0.5, 0, 0, 1, 0.5)
+    page.click("#figures summary")
+    assert not re.search("summary|article|sentence|control", page.inner_text("body"), re.IGNORECASE)
+    assert ("log-probability" in page.inner_text("body")) == (result.explanation.answer == "class")
 
 
 def test_hostile_text_stays_text(show):
     page = show(hostile(), floods(), tables=[HOSTILE_TABLE])
-    assert text(page, "#texts a >> nth=0") == HOSTILE
+    assert text(page, "#text-0") == HOSTILE
     assert text(page, "#tables h2").startswith(HOSTILE.split("\x1b")[0])
-    page.click("#texts a >> nth=0")
+    page.click("#text-0")
     page.wait_for_selector("#summary .token")
     for selector in ("#title", "#article", "#summary", "#counterfactuals button"):
         assert text(page, selector) == HOSTILE
+    assert HOSTILE in text(page, "#origin")
     assert text(page, "#rewritten .passage >> nth=0").endswith(HOSTILE)
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 4)
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 5)
 
 
 @pytest.mark.parametrize("results", [[hostile()], [hostile(), floods()]], ids=["one", "corpus"])
 def test_nothing_sticks_out_of_a_phone(show, tab, results):
-    tab.set_viewport_size({"width": 360, "height": 740})
     tab.emulate_media(color_scheme="dark")
-    assert show(*results, tables=[TABLE]).evaluate("document.documentElement.scrollWidth") <= 360
+    assert show(*results, tables=[TABLE], size=(360, 740)).evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_several_views_stand_in_one_notebook(tab):
     tab.set_content(notebook_view(floods()) + notebook_view(floods()) + notebook_view(hostile()))
     first, second, third = (tab.frame_locator(f"iframe >> nth={n}") for n in range(3))
     word(first, 0).click()
-    word(second, 2).focus()
+    word(second, 2).click()
     assert (paint(first, "article"), paint(second, "article")) == (FLOODS, BRIDGE)
     assert text(third, "#article") == HOSTILE
 

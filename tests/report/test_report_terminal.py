@@ -101,6 +101,13 @@ def test_a_verdict_gives_its_cause_and_is_about_the_maps(result, verdict, parts)
     assert ("lead" in view, "tiny.h5" in view, "no check of facts" in view) == (bool(result.lead),) * 3
 
 
+def test_a_released_verdict_of_truthful_claims_no_more_than_it_did():
+    v = released()
+    view = prose(validation_view(replace(v, scores={"lrp": replace(v.score, verdict="truthful")}), PIPE))
+    assert "maps: truthful" in view
+    assert "tested against chance alone" in view
+
+
 def test_an_answer_is_not_called_a_summary():
     label, number = (
         every_view(v, TABLE, Terminal()) for v in (prediction(), prediction("number", "1 -2.5 3 4 5 6", "7"))

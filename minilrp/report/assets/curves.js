@@ -33,10 +33,10 @@ function curvesChart(test, chosenShare, width) {
       shape("polyline", { points: [[x(0), y(0)], ...points].join(" ") }),
       points.map(([cx, cy]) => shape("circle", { cx, cy, r: 3 })));
   });
-  return shape("svg", { width, height, role: "img", "aria-label": `Deletion curves. ${test.finding}` },
+  return shape("svg", { width, height, role: "img", "aria-label": "The fall against the share that is deleted" },
     grid,
-    shape("line", { class: "chosen", x1: x(chosenShare), x2: x(chosenShare), y1: top, y2: height - bottom + 4 }),
+    shape("line", { class: "share", x1: x(chosenShare), x2: x(chosenShare), y1: top, y2: height - bottom + 4 }),
     named.map((share) => text(percent(share), x(share), height - bottom + 17, "middle")),
-    text("tokens deleted", (left + width - right) / 2, height - 4, "middle"),
+    text("share deleted", (left + width - right) / 2, height - 4, "middle"),
     chance, curves);
 }

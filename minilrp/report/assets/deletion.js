@@ -1,10 +1,8 @@
 // The verdict and what it rests on.
 
-const DELETIONS = { unknown: "replaced by <unk>", zero: "replaced by zero vectors", remove: "removed" };
-
 function afterDeleting(test, order, share) {
   const summary = test.rewritten[order]?.[share];
-  const overlap = summary ? ` · ROUGE-L ${fixed(summary.rouge)} with the original` : "";
+  const overlap = summary && test.writes ? ` · ROUGE-L ${fixed(summary.rouge)}` : "";
   const parts = (summary?.text || "(empty)").split(/(<unk>)/).map((part, n) => (n % 2 ? element("mark", {}, part) : part));
   return element("div", {},
     element("div", { class: "bar" },
@@ -13,29 +11,35 @@ function afterDeleting(test, order, share) {
     summary && element("p", { class: "passage", dir: "auto" }, parts));
 }
 
-function showScores(test) {
-  const heads = ["method", `top ${percent(test.testedShare)}`, "bottom", "area", "p", "truthful"];
-  const row = ([method, truthful, fall, least, area, p]) => element("tr", {},
-    element("th", { scope: "row" }, method),
-    [fixed(fall), fixed(least), fixed(area), fixed(p, 3), truthful ? "yes" : "not shown"].map((cell) => element("td", {}, cell)));
+function showScores([heads, ...rows]) {
+  const row = ([method, ...cells]) => element("tr", {},
+    element("th", { scope: "row" }, method), cells.map((cell, n) => element("td", { "data-label": heads[n + 1] }, cell)));
   byId("scores").append(
     element("thead", {}, element("tr", {}, heads.map((head) => element("th", { scope: "col" }, head)))),
-    element("tbody", {}, test.scores.map(row)));
+    element("tbody", {}, rows.map(row)));
 }
 
-function showTest(test, showCounterfactual) {
-  byId("verdict").hidden = byId("test").hidden = false;
-  Object.assign(byId("verdict-word"), { textContent: test.verdict, className: badge(test.verdict) });
+function showVerdict(test) {
+  byId("verdict").hidden = false;
+  byId("verdict").prepend(badge(test.verdict, "Maps: "));
   byId("meaning").textContent = test.meaning;
-  byId("finding").textContent = test.finding;
-  const maps = test.words.length > 1 ? `the ${test.average} average of ${test.words.length} words’ maps` : `the map of word ${test.words[0]}`;
-  byId("procedure").textContent = `Tokens are ranked by ${maps}, then ${DELETIONS[test.deletion]}. If the maps are ` +
-    "truthful, losing the most important ones hurts the summary more than losing random ones. The small dashes are " +
-    "the random deletions behind the verdict.";
+  byId("lead").textContent = test.lead && `Lead over the control: ${test.lead}.`;
+  byId("why").addEventListener("click", () => byId("test").scrollIntoView());
+}
+
+function showTest({ test, tokens }, explorer) {
+  byId("test").hidden = false;
+  byId("reasons").append(...test.findings.map((finding) => element("p", {}, finding)));
+  byId("deleted").hidden = !test.deleted.length;
+  byId("deleted-words").append(...test.deleted.flatMap((n) => [element("bdi", {}, tokens[n]), " "]));
+  byId("strike").addEventListener("click", () => explorer.strikeOut(test.deleted));
+  byId("procedure").textContent = test.procedure;
+  byId("undeleted").hidden = !test.rewritten.most;
+  byId("undeleted").lastElementChild.textContent = test.undeleted;
 
   const orders = Object.keys(test.orders);
   byId("curve-key").append(...orders.map((order) => element("span", {}, lineSample(order), test.orders[order])));
-  showScores(test);
+  showScores(test.scores);
 
   let share = test.shares.indexOf(test.testedShare);
   const draw = () => byId("curves").replaceChildren(curvesChart(test, test.shares[share], byId("curves").clientWidth));
@@ -46,7 +50,11 @@ function showTest(test, showCounterfactual) {
     draw();
   });
 
+  const goTo = ({ word, deleted }) => {
+    explorer.jumpTo(word);
+    explorer.strikeOut(deleted);
+  };
   byId("counterfactuals").hidden = !test.counterfactuals.length;
   byId("counterfactuals").querySelector("ul").append(...test.counterfactuals.map((each) =>
-    element("li", {}, element("button", { click: () => showCounterfactual(each) }, each.note))));
+    element("li", {}, element("button", { click: () => goTo(each) }, each.note))));
 }

@@ -19,9 +19,11 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const percent = (share) => `${Number((100 * share).toPrecision(4))}%`;
 const fixed = (value, digits = 2) => Number(value.toFixed(digits)).toFixed(digits).replace("-", "−");
 const count = (value) => value.toLocaleString("en");
+const roughly = (part) => (Math.abs(part) < 0.005 ? "<1%" : `${Math.round(100 * Math.abs(part))}%`);
 const quoted = (text) => `“${text}”`;
-
-const badge = (verdict) => `badge ${verdict === "not shown" ? "doubtful" : "truthful"}`;
+const range = (start, stop) => Array.from({ length: stop - start }, (_, n) => start + n);
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const badge = (verdict, before = "") => element("span", { class: "badge", "data-verdict": verdict }, before + verdict);
 
 /** Buttons of which one is pressed. `choose` hears its number, at once and at every change. */
 function choices(group, labels, first, choose) {
@@ -34,11 +36,10 @@ function choices(group, labels, first, choose) {
   press(first);
 }
 
-/** Scrolls `box`, and never the page, so that `node` is in it. */
-function reveal(box, node) {
-  const margin = 28;
+/** Scrolls `box`, and never the page, so that `node` is at least `margin` inside it. */
+function reveal(box, node, margin = 0) {
   const top = node.offsetTop - box.scrollTop;
-  if (top < margin || top + node.offsetHeight > box.clientHeight) box.scrollTop = node.offsetTop - box.clientHeight / 2;
+  if (top < margin || top + node.offsetHeight > box.clientHeight - margin) box.scrollTop = node.offsetTop - box.clientHeight / 2;
 }
 
 /** Calls `draw` with the node's width, now and whenever that changes. */

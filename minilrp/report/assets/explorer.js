@@ -1,142 +1,183 @@
-// One result. Pointing at a summary word previews its map; clicking or tabbing to it keeps it.
+// One result. Pointing at a word previews what belongs to it; a click, a drag or a key keeps it.
 
-const HINT = "Point at a word for its evidence, click to keep it. Point at the article to see what a word influenced.";
-
-/** The word to open with: of those that are no mere punctuation, the one whose map has the most to show. */
-function richestWord(result) {
-  const colour = (shades) => shades.reduce((sum, shade) => sum + Math.abs(shade), 0);
-  const riches = result.words.map((word, n) => (/[\p{L}\p{N}]{4}/u.test(word) ? colour(result.shades[0][n]) : 0));
-  return riches.indexOf(Math.max(...riches));
+/** What the address asks for, or else a word that the user asked about, or else the first sentence. */
+function openingWords(result) {
+  const { words } = address();
+  const [, start, stop] = words?.match(/^(\d+):(\d+)$/)?.map(Number) ?? [];
+  if (start < stop && stop <= result.words.length) return [start, stop - 1];
+  if (words) notify(`There are no words ${words} among these ${result.words.length}.`);
+  const [first] = result.sentences;
+  return result.asked === null && first ? [first.start, first.stop - 1] : [result.asked ?? 0, result.asked ?? 0];
 }
 
 class Explorer {
-  constructor(result, title) {
+  constructor(result) {
     this.result = result;
-    byId("result").replaceChildren(byId("result-template").content.cloneNode(true));
-    byId("title").textContent = title;
-    Object.assign(byId("read"), { textContent: result.read }).classList.toggle("partial", result.partial);
-
     this.summary = new Passage(byId("summary"), result.summary);
-    this.article = new Passage(byId("article"), result.article, result.partial);
-    this.second = null; // the article again, made when a second map is first asked for
-    this.secondMap = 0;
-    this.token = 0;
-    this.wireSummary();
-    this.wireArticle(this.article);
+    this.article = new ArticleBox(result);
+    this.hint = byId("influence").textContent;
+    this.kept = this.pointed = null; // words of the article, each with the column in which it stands
+    this.markSummary();
+    this.wirePointer();
     this.wireKeys();
-    this.pointAt(null);
+    byId("support").append(...result.support.map((line) => element("span", {}, line, " ")));
 
-    // A word that the user asked about comes first.
-    const [asked] = result.test?.words.length === 1 ? result.test.words : Object.keys(result.against).map(Number);
-    this.choose(asked ?? richestWord(result));
-    if (result.maps.length > 1) {
-      byId("beside").append(element("span", {}, "Beside it"));
-      choices(byId("beside"), ["nothing", ...result.maps.slice(1)], 0, (map) => this.compare(map));
-    }
-    showOverview(result, (word) => this.jumpTo(word));
-    if (result.test) showTest(result.test, (each) => this.jumpTo(each.word, each.deleted));
+    const others = result.maps.map((map) => map.name).slice(1);
+    const hasRoom = byId("articles").clientWidth > 440;
+    byId("beside").hidden = !others.length;
+    [this.anchor, this.focus] = openingWords(result);
+    choices(byId("beside"), ["nothing", ...others], hasRoom ? others.indexOf("cues") + 1 : 0, (map) => {
+      this.article.compare(map);
+      this.choose(this.anchor, this.focus);
+    });
   }
 
-  wireSummary() {
+  markSummary() {
     const { summary, result } = this;
     summary.spans.forEach((span, word) => {
-      filled(span, { role: "button", tabindex: 0, "aria-pressed": false }, []);
+      filled(span, { id: `word-${word}`, role: "option" }, []);
       if (result.copied) span.style.setProperty("--copied", `${100 * result.copied[word]}%`);
-      if (word in result.against) Object.assign(span, { title: result.labels[word] }).classList.add("contrasted");
     });
+    for (const { name, words } of result.marks) summary.mark(name, words);
+    summary.mark("contrasted", Object.keys(result.against));
     summary.node.classList.toggle("pointer", Boolean(result.copied));
     byId("copy-key").hidden = !result.copied;
-    summary.on("pointerover", (word) => this.show(word));
-    summary.on("focusin", (word) => this.choose(word));
-    summary.on("click", (word) => this.choose(word));
-    summary.node.addEventListener("pointerleave", () => this.show(this.chosen));
+    result.sentences.forEach(({ start, stop }, n) => summary.spans[start].before(element("span", {
+      class: "sentence", "data-number": n + 1, title: `Choose sentence ${n + 1}`, "aria-hidden": true,
+      click: () => this.jumpTo(start, stop - 1),
+    })));
   }
 
-  wireArticle(passage) {
-    passage.on("pointerover", (token) => this.pointAt(token));
-    passage.node.addEventListener("pointerleave", (event) => event.pointerType === "touch" || this.pointAt(null));
+  // It is moves that count, because a box that scrolls under a resting pointer also gives "pointerover".
+  wirePointer() {
+    const { summary, article } = this;
+    let [from, under] = [null, null];
+    summary.on("pointerdown", (word, event) => {
+      if (event.button) return;
+      if (event.pointerType === "touch") event.target.releasePointerCapture(event.pointerId); // so that it can drag
+      [from, under] = [event.shiftKey ? this.anchor : word, word];
+    });
+    summary.on("pointermove", (word) => word !== under && this.show(from ?? word, (under = word)));
+    document.onpointerup = document.onpointercancel = (event) => {
+      if (from !== null && event.type === "pointerup") this.jumpTo(from, under);
+      from = null;
+    };
+    summary.node.addEventListener("dragstart", (event) => event.preventDefault());
+    summary.node.addEventListener("pointerleave", () => {
+      if (from !== null) return;
+      under = null;
+      this.show(this.anchor, this.focus);
+    });
+
+    article.passages.forEach((passage, column) => {
+      passage.on("pointermove", (token, event) => event.pointerType === "touch" || this.pointAt({ token, column }));
+      passage.on("click", (token) => this.keep(this.kept?.token === token ? null : { token, column }));
+      passage.node.addEventListener("pointerleave", () => this.pointAt(null));
+    });
   }
 
   wireKeys() {
-    const { summary, article } = this;
-    summary.on("keydown", (word, event) => {
-      if (event.key === " ") event.preventDefault(); // a button's key, not the page's
-      summary.spans[summary.step(word, event)]?.focus();
+    const { summary, result } = this;
+    summary.node.addEventListener("keydown", (event) => {
+      const word = summary.step(this.focus, event);
+      const sentence = {
+        ArrowUp: result.sentences.findLast(({ start }) => start < Math.min(this.anchor, this.focus)),
+        ArrowDown: result.sentences.find(({ stop }) => stop - 1 > Math.max(this.anchor, this.focus)),
+      }[event.key];
+      if (word !== null) this.choose(event.shiftKey ? this.anchor : word, word);
+      else if (sentence) this.choose(sentence.start, sentence.stop - 1);
+      else return;
+      event.preventDefault();
+      this.bringIntoView();
     });
-    article.node.addEventListener("keydown", (event) => {
-      const token = article.step(this.token, event);
+    // Browsers refuse to change the address as often as a held key repeats.
+    summary.node.addEventListener("keyup", (event) => /^(Arrow|Home|End)/.test(event.key) && this.rememberChoice());
+    const [passage] = this.article.passages;
+    passage.node.addEventListener("keydown", (event) => {
+      const token = passage.step(this.kept?.token ?? this.lead ?? 0, event);
       if (token !== null) this.goToToken(token);
     });
-    article.node.addEventListener("blur", () => this.pointAt(null));
-    byId("skip").addEventListener("click", () => article.node.focus());
+    byId("explorer").addEventListener("keydown", (event) => event.key === "Escape" && this.keep(null));
   }
 
-  choose(word) {
+  choose(anchor, focus) {
     const { summary, result } = this;
-    summary.spans[this.chosen]?.setAttribute("aria-pressed", false);
-    summary.spans[word].setAttribute("aria-pressed", true);
-    this.chosen = word;
-    this.pointAt(null);
+    Object.assign(this, { anchor, focus, phrase: null });
     this.article.mark("deleted", []);
-    this.show(word);
-    reveal(summary.node, summary.spans[word]);
-    const names = result.evidence[word].map((lines) => lines.map(([token]) => result.tokens[token]));
-    byId("spoken").textContent = inWords(`${quoted(result.labels[word])} has evidence`, ...names);
+    this.show(anchor, focus);
+    const { words, label, values } = this.phrase;
+    summary.mark("chosen", words);
+    summary.spans.forEach((span, word) => span.setAttribute("aria-selected", words.includes(word)));
+    summary.node.setAttribute("aria-activedescendant", `word-${focus}`);
+    reveal(summary.node, summary.spans[focus]);
+    byId("spoken").textContent = inWords(`${quoted(label)} has evidence`, values, result.tokens, 0);
   }
 
-  jumpTo(word, deleted = []) {
-    this.summary.spans[word].focus({ preventScroll: true });
-    this.choose(word);
-    this.article.mark("deleted", deleted);
-    document.querySelector(".explorer").scrollIntoView({ block: "start" });
+  rememberChoice() {
+    remember({ words: `${Math.min(this.anchor, this.focus)}:${Math.max(this.anchor, this.focus) + 1}` });
   }
 
-  /** Paints one summary word's map. */
-  show(word) {
-    const { result, article, secondMap } = this;
-    this.summary.mark("pointed", [word]);
-    article.paint(result.shades[0][word]);
-    byId("own-name").textContent = `${result.method} for ${quoted(result.labels[word])}`;
-    if (secondMap) {
-      this.second.paint(result.shades[secondMap][word]);
-      // Only the first map is contrastive.
-      byId("second-name").textContent = `${result.maps[secondMap]} for ${quoted(result.words[word])}`;
-    }
-    byId("row-mark").style.setProperty("--chosen", word);
-    if (word !== this.shown) inspect(result, word, (token) => this.goToToken(token));
-    this.shown = word;
-    const [strongest] = result.evidence[word].flat();
-    if (strongest) reveal(byId("articles"), article.spans[(this.token = strongest[0])]);
+  jumpTo(anchor, focus = anchor) {
+    this.summary.node.focus({ preventScroll: true });
+    this.choose(anchor, focus);
+    this.rememberChoice();
+    this.bringIntoView();
   }
 
-  compare(map) {
-    if (map && !this.second) {
-      this.second = new Passage(byId("second-article"), this.result.article, this.result.partial);
-      this.wireArticle(this.second);
-    }
-    this.secondMap = map;
-    byId("second").hidden = !map;
-    byId("articles").classList.toggle("two", map > 0);
-    this.show(this.chosen);
+  bringIntoView() {
+    for (const pane of [".article-pane", ".summary-pane"]) document.querySelector(pane).scrollIntoView({ block: "nearest" });
+  }
+
+  strikeOut(tokens) {
+    this.article.mark("deleted", tokens);
+    if (tokens.length) this.article.reveal(tokens[0]);
+    this.bringIntoView();
+  }
+
+  /** Paints the map of the summary words from one to the other. */
+  show(one, other) {
+    const [start, stop] = [Math.min(one, other), Math.max(one, other) + 1];
+    if (start === this.phrase?.start && stop === this.phrase.stop) return;
+    this.phrase = phraseOf(this.result, start, stop);
+    this.summary.mark("shown", this.phrase.words);
+    this.lead = this.article.paint(this.phrase);
+    if (this.lead !== undefined) this.article.reveal(this.lead);
+    byId("row-mark")?.setAttribute("style", `--start: ${start}; --rows: ${stop - start}`);
+    inspect(this.result, this.phrase, this);
+    this.paintSummary();
   }
 
   goToToken(token) {
-    this.pointAt(token);
-    reveal(byId("articles"), this.article.spans[token]);
+    this.keep({ token, column: 0 });
+    this.article.reveal(token);
+    this.bringIntoView();
   }
 
-  /** Paints on the summary what one source token influenced; null clears that. */
-  pointAt(token) {
-    const { result } = this;
-    const column = result.shades[0].map((row) => (token === null ? 0 : row[token]));
-    this.summary.paint(column);
-    for (const passage of [this.article, this.second]) passage?.mark("pointed", token === null ? [] : [token]);
-    this.token = token ?? this.token;
-    const swayed = (sign) => [...column.keys()]
-      .filter((word) => sign * column[word] > FULL_SHADE / 10)
-      .sort((a, b) => sign * (column[b] - column[a]))
-      .map((word) => result.labels[word]);
-    byId("influence").textContent =
-      token === null ? HINT : inWords(`${quoted(result.tokens[token])} in the article speaks`, swayed(1), swayed(-1));
+  keep(place) {
+    this.kept = place;
+    this.article.mark("kept", place ? [place.token] : []);
+    this.pointAt(null);
+  }
+
+  pointAt(place) {
+    this.pointed = place;
+    this.article.mark("pointed", place ? [place.token] : []);
+    this.paintSummary();
+  }
+
+  /** What one word of the article influenced or, if none is in question, the relevance of the earlier words. */
+  paintSummary() {
+    const { result, phrase } = this;
+    const place = this.pointed ?? this.kept;
+    if (!place) {
+      const key = peakOf(phrase.earlier) > FAINTEST * peakOf(phrase.values) ? " The summary’s colours show the earlier words’ part." : "";
+      byId("influence").textContent = this.hint + key;
+      return this.summary.paint(shadesOf(phrase.earlier, Math.max(peakOf(phrase.values), peakOf(phrase.earlier))));
+    }
+    const map = this.article.mapIn(place.column);
+    const shades = map.shades.map((row) => row[place.token]);
+    this.summary.paint(shades);
+    const subject = `By ${map.name}, ${quoted(result.tokens[place.token])} speaks`;
+    byId("influence").textContent = inWords(subject, shades, result.words, FULL_SHADE / 10);
   }
 }

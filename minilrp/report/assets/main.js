@@ -2,21 +2,41 @@
 
 const rows = JSON.parse(byId("rows").textContent).map((row, number) => ({ ...row, number }));
 const corpus = rows.length > 1 ? new Corpus(rows) : null;
-const wantedRow = () => (corpus ? rows[Number(location.hash.slice(1)) - 1] : rows[0]);
+const wantedRow = () => (corpus ? rows[address().text - 1] : rows[0]);
+
+function showResult(row, result) {
+  byId("result").replaceChildren(byId(`template-${row.kind}`).content.cloneNode(true));
+  byId("origin").textContent = result.origin;
+  Object.assign(byId("read"), { textContent: result.read }).classList.toggle("partial", result.partial);
+  if (result.test) showVerdict(result.test);
+  atEveryWidth(byId("explorer"), fitFirstScreen);
+  const explorer = new Explorer(result);
+  showSentences(result, explorer);
+  if (result.test) showTest(result, explorer);
+  if (byId("matrix")) showOverview(result, (word) => explorer.jumpTo(word));
+}
+
+/** The explorer takes the height that the lines above it leave. */
+function fitFirstScreen() {
+  byId("explorer")?.style.setProperty("--above", `${byId("explorer").offsetTop}px`);
+}
 
 async function route(event) {
   const row = wantedRow();
-  const result = row && (await unpack(row.number));
+  const [result] = await Promise.all([row && unpack(row.number), address().find && corpus?.searchable]);
   if (row !== wantedRow()) return; // the address moved on meanwhile
 
-  byId("corpus").hidden = Boolean(row);
-  byId("steps").hidden = !(corpus && row);
-  byId("tables").hidden = Boolean(corpus && row);
-  const title = !row ? `${count(rows.length)} texts` : corpus ? textName(row) : row.id || `Explained by ${result.method}`;
+  const { text } = address();
+  notify(corpus && text && !row ? `There is no text ${text}. This page has ${count(rows.length)}.` : "");
+  const title = !row ? `${count(rows.length)} texts` : corpus ? textName(row) : row.id || `Explained by ${result.maps[0].name}`;
+  byId("title").textContent = title;
   document.title = `${title} · minilrp`;
-  if (!row) return byId("result").replaceChildren();
-  new Explorer(result, title);
-  corpus?.linkNeighbours(row);
+  if (!row) {
+    byId("result").replaceChildren();
+    return corpus.showList();
+  }
+  corpus?.showSteps(row);
+  showResult(row, result);
   if (event) {
     scrollTo(0, 0);
     if (!byId("steps").contains(document.activeElement)) byId("title").focus();
@@ -24,7 +44,7 @@ async function route(event) {
 }
 
 const follow = (event) => route(event).catch((error) => {
-  Object.assign(byId("failure"), { hidden: false, textContent: `This result cannot be shown: ${error.message}` });
+  notify(`This result cannot be shown: ${error.message}`);
   throw error;
 });
 addEventListener("hashchange", follow);

@@ -1,4 +1,4 @@
-// Every summary word against every source token.
+// Every summary word against every word of the article.
 
 /** The position of the strongest shade in each of `columns` equal runs, so that no peak falls between pixels. */
 function peakOfRun(shades, column, columns) {
@@ -9,10 +9,10 @@ function peakOfRun(shades, column, columns) {
 }
 
 function showOverview(result, choose) {
-  const [canvas, rows] = [byId("matrix"), result.shades[0]];
+  const [canvas, rows] = [byId("matrix"), result.maps[0].shades];
   const colours = ["--for", "--against"].map((name) =>
     getComputedStyle(canvas).getPropertyValue(name).match(/\w\w/g).map((pair) => parseInt(pair, 16)));
-  for (const label of result.labels) byId("row-names").append(element("div", {}, label));
+  for (const label of result.words) byId("row-names").append(element("div", {}, label));
   canvas.style.setProperty("--rows", rows.length);
 
   atEveryWidth(byId("plot"), (width) => {
@@ -33,14 +33,14 @@ function showOverview(result, choose) {
     const word = index(event.offsetY, canvas.clientHeight, canvas.height);
     return [word, peakOfRun(rows[word], index(event.offsetX, canvas.clientWidth, canvas.width), canvas.width)];
   };
-  const rest = () => (byId("cell").textContent = `${count(rows.length)} words by ${count(result.tokens.length)} tokens`);
+  const rest = () => (byId("cell").textContent = `${count(rows.length)} words by ${count(result.tokens.length)}`);
   rest();
   canvas.addEventListener("pointerleave", rest);
   canvas.addEventListener("click", (event) => choose(cellAt(event)[0]));
   canvas.addEventListener("pointermove", (event) => {
     const [word, token] = cellAt(event);
     const shade = rows[word][token] / FULL_SHADE;
-    byId("cell").textContent = `${quoted(result.tokens[token])} (token ${token}) ${shade < 0 ? "against" : "for"} ` +
-      `${quoted(result.labels[word])}: about ${Math.round(100 * shade ** 2)}% of the row’s largest value`;
+    byId("cell").textContent = `${quoted(result.tokens[token])} (word ${token}) ${shade < 0 ? "against" : "for"} ` +
+      `${quoted(result.words[word])}: about ${Math.round(100 * shade ** 2)}% of the row’s largest value`;
   });
 }

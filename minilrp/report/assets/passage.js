@@ -7,7 +7,7 @@ class Passage {
     this.marked = {};
     pieces.forEach((piece, n) => {
       if (n % 2) this.spans.push(node.appendChild(element("span", { class: "token", "data-n": n >> 1 }, piece)));
-      else node.append(partial && n === pieces.length - 1 ? element("span", { class: "unread" }, piece) : piece);
+      else node.append(element("span", { class: partial && n === pieces.length - 1 ? "unread" : "gap" }, piece));
     });
     this.painted = new Int8Array(this.spans.length);
   }

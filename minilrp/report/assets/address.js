@@ -1,0 +1,24 @@
+// The address keeps what is on show: #3&words=4:7&find=storm is the third text, a phrase of it, and the list's filter.
+
+function address() {
+  const [, text, rest] = location.hash.match(/^#?(\d*)(.*)/);
+  return { ...Object.fromEntries(new URLSearchParams(rest)), text };
+}
+
+/** The present address with these changes. What is empty is left out. */
+function addressWith(changes) {
+  const { text, ...rest } = { ...address(), ...changes };
+  const query = new URLSearchParams(Object.entries(rest).filter(([, value]) => value));
+  return `#${[text, String(query).replaceAll("%3A", ":")].filter(Boolean).join("&")}`;
+}
+
+const textAddress = (row) => addressWith({ text: row ? row.number + 1 : "", words: "" });
+
+function remember(changes) {
+  // A notebook's frame has no address of its own.
+  if (location.protocol !== "about:") history.replaceState(null, "", addressWith(changes));
+}
+
+function notify(message) {
+  Object.assign(byId("notice"), { hidden: !message, textContent: message });
+}
