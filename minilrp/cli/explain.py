@@ -11,16 +11,12 @@ from minilrp.report.terminal import explanation_view
 
 from . import job, validate
 from .options import Options, Parser, count
+from .output import start_and_stop
 
 
 def word_and_rival(text: str) -> tuple[int, str]:
     word, rival = text.split("=", 1)
     return int(word), rival
-
-
-def start_and_stop(text: str) -> tuple[int, int]:
-    start, stop = text.split(":")
-    return int(start), int(stop)
 
 
 def add_arguments(parser: Parser) -> None:

@@ -32,7 +32,17 @@ from .options import (
     readable,
     writing,
 )
-from .output import STREAMED, SUFFIXES, add_output, claiming_output, journal_path, suffix, write_output
+from .output import (
+    STREAMED,
+    SUFFIXES,
+    add_output,
+    add_views,
+    check_views,
+    claiming_output,
+    journal_path,
+    suffix,
+    write_output,
+)
 
 _ARTICLES_A_THREAD = 4
 
@@ -54,11 +64,13 @@ def add_arguments(parser: Parser, beside: str) -> None:
     )
     parser.add_argument("--cut-attention", action="store_true", help="let no relevance through attention")
     add_output(parser, f"{', '.join(SUFFIXES)}; an interrupted run resumes")
+    add_views(parser)
 
 
 @contextmanager
 def opened(options: Options) -> Iterator["Job"]:
     """A job that has its output to itself."""
+    check_views(options)
     readers = open_readers(options)
     with claiming_output(options, readers):
         yield Job(options, examples(options, readers))
@@ -110,7 +122,7 @@ class Job:
         tables = overview(line for line in figures() if "verdict" in line and not self.single)
         if self.out:
             if not streamed:
-                write_output(self.out, map(from_json, journal.entries()) if journal else latest, tables)
+                write_output(options, map(from_json, journal.entries()) if journal else latest, tables)
                 if journal:
                     journal.path.unlink()
             say(f"Wrote {self.out}")

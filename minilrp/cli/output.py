@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from minilrp.attribution.records import UNITS
 from minilrp.errors import InputError
 from minilrp.models.loading import BUNDLED
 from minilrp.report import FIGURE_SUFFIXES
 from minilrp.report.marks import is_marked
+from minilrp.report.spreadsheet import write_csv
 from minilrp.results import KIND, VERSION, Result, save_results
 from minilrp.storage import claiming, has_content, reading_hdf5
 from minilrp.text.readers import Reader
@@ -15,7 +17,7 @@ from minilrp.training.team import join
 from minilrp.validation.statistics import Table
 
 from .journal import is_journal
-from .options import Options, Parser
+from .options import Options, Parser, count
 
 STREAMED = ".jsonl"
 
@@ -32,6 +34,7 @@ def _is_result_file(path: Path) -> bool:
 # Each kind of output, with the test of whether minilrp wrote a file of that kind.
 _IS_OWN: dict[str, Callable[[Path], bool]] = {
     ".html": is_marked,
+    ".csv": is_marked,
     ".h5": _is_result_file,
     STREAMED: is_journal,
     **dict.fromkeys(FIGURE_SUFFIXES, is_marked),
@@ -42,6 +45,26 @@ SUFFIXES = tuple(_IS_OWN)
 def add_output(parser: Parser, purpose: str) -> None:
     parser.add_argument("--out", type=Path, metavar="FILE", help=purpose)
     parser.add_argument("--overwrite", action="store_true", help="start afresh, whatever --out holds")
+
+
+def start_and_stop(text: str) -> tuple[int, int]:
+    """Of summary words: START:STOP, or the number of one."""
+    start, stop = text.split(":") if ":" in text else (text, int(text) + 1)
+    return int(start), int(stop)
+
+
+def add_views(parser: Parser) -> None:
+    group = parser.add_argument_group("figures and tables")
+    painted = "draw the article, painted for this summary word (from 0) or phrase"
+    group.add_argument("--highlight", type=start_and_stop, metavar="N|START:STOP", help=painted)
+    group.add_argument("--by", choices=UNITS, help="a .csv has a row for each pair of these; default: word")
+    group.add_argument("--top", type=count, metavar="N", help="keep in a .csv the N strongest sources of each")
+
+
+def check_views(options: Options) -> None:
+    for name, suffixes in (("highlight", FIGURE_SUFFIXES), ("by", [".csv"]), ("top", [".csv"])):
+        if vars(options)[name] is not None and suffix(options.out) not in suffixes:
+            raise InputError(f"--{name} needs an --out whose name ends in {', '.join(suffixes)}")
 
 
 def suffix(path: Path | None) -> str | None:
@@ -71,9 +94,12 @@ def claiming_output(options: Options, readers: list[Reader], suffixes: Sequence[
         yield
 
 
-def write_output(path: Path, results: Iterable[Result], tables: Sequence[Table]) -> None:
+def write_output(options: Options, results: Iterable[Result], tables: Sequence[Table]) -> None:
+    path = options.out
     if suffix(path) == ".h5":
         save_results(path, results)
+    elif suffix(path) == ".csv":
+        write_csv(path, results, options.by or "word", options.top)
     elif suffix(path) == ".html":
         from minilrp.report.page import write_page
 
@@ -81,4 +107,4 @@ def write_output(path: Path, results: Iterable[Result], tables: Sequence[Table])
     else:
         from minilrp.report.figures import write_figure
 
-        write_figure(path, next(iter(results)))
+        write_figure(path, next(iter(results)), options.highlight)

@@ -7,9 +7,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import PercentFormatter
@@ -17,42 +15,63 @@ from matplotlib.ticker import PercentFormatter
 from minilrp.attribution.explanation import Explanation
 from minilrp.errors import InputError
 from minilrp.storage import PathLike, replacing
-from minilrp.validation.result import Validation
+from minilrp.validation.result import Validation, explanation_in
 from minilrp.validation.statistics import Table
 
 from . import FIGURE_SUFFIXES, wording
+from .drawing import AS_TEXT, DIVERGING, colour_bar, labels
+from .highlight import highlighted
 from .marks import FIGURE_METADATA
-from .safe import printable
-from .shading import AGAINST, FOR, peaks, shades
+from .shading import peaks, shades
 
 _WIDTH = 10  # inches
 _MOST_ROW_LABELS, _MOST_COLUMN_LABELS, _MOST_COLUMNS = 200, 70, 600
-_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-_DIVERGING = LinearSegmentedColormap.from_list("evidence", ["#0b4a94", AGAINST, "white", FOR, "#9c4300"], 255)
 _SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#555555", "#e69f00")  # Okabe and Ito's, and a grey
+_SIGNS = {"unsupported": "*", "unwritable": "†", "unmapped": "‡"}
 _MARKERS = "osD^vP*"
 _CURVES = {"most": ("#6d3fc0", "-o"), "random": ("#666666", "--s"), "least": ("#00857a", ":^")}
 
 
-def write_figure(path: PathLike, result: Explanation | Validation) -> None:
-    """The words-by-tokens overview and, for a validation, the deletion curves below it."""
-    e = result.explanation if isinstance(result, Validation) else result
-    heights = [2.2 + 0.125 * min(len(e.summary), _MOST_ROW_LABELS), *[3.6] * isinstance(result, Validation)]
+Highlight = int | tuple[int, int] | None  # a summary word, or the start and stop of a phrase
+
+
+def write_figure(path: PathLike, result: Explanation | Validation, highlight: Highlight = None) -> Figure:
+    return _saved(path, draw(result, highlight))
+
+
+def write_tables(path: PathLike, tables: Sequence[Table]) -> Figure:
+    return _saved(path, draw_tables(tables))
+
+
+def draw(result: Explanation | Validation, highlight: Highlight = None) -> Figure:
+    """The article painted for one word or phrase, or else all the maps and, for a validation, the deletion curves.
+
+    A classifier's or regressor's answer has one map, so that is always painted.
+    """
+    e = explanation_in(result)
+    if highlight is not None or e.answer:
+        start, stop = highlight if isinstance(highlight, Sequence) else (highlight or 0, (highlight or 0) + 1)
+        return highlighted(e, start, stop, _verdict(result) if isinstance(result, Validation) else "")
+    heights = [2.2 + 0.125 * min(len(e.summary), _MOST_ROW_LABELS), *[4.0] * isinstance(result, Validation)]
     figure, panels = _panels(heights)
     _overview(panels[0], e)
     if isinstance(result, Validation):
         _deletion(panels[1], result)
-    _save(path, figure)
+    return figure
 
 
-def write_tables(path: PathLike, tables: Sequence[Table]) -> None:
+def _verdict(v: Validation) -> str:
+    return f"Verdict on the maps: {v.verdict}"
+
+
+def draw_tables(tables: Sequence[Table]) -> Figure:
     """A panel for each table, with its estimates and their intervals."""
     if not tables:
         raise InputError("there is no table to draw")
     figure, panels = _panels([1.5 + 0.3 * len(table.rows) for table in tables])
     for panel, table in zip(panels, tables, strict=True):
         _estimates(panel, table)
-    _save(path, figure)
+    return figure
 
 
 def _panels(heights: list[float]) -> tuple[Figure, Any]:
@@ -60,25 +79,19 @@ def _panels(heights: list[float]) -> tuple[Figure, Any]:
     return figure, figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
 
 
-def _save(path: PathLike, figure: Figure) -> None:
+def _saved(path: PathLike, figure: Figure) -> Figure:
     suffix = Path(path).suffix.lower()
     if suffix not in FIGURE_SUFFIXES:
         raise InputError(f"cannot write {path}: a figure's name must end in one of {', '.join(FIGURE_SUFFIXES)}")
-    with replacing(path) as file, matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
+    # Publishers refuse Type 3 fonts, and hinting would change the widths by which the words were placed.
+    with replacing(path) as file, matplotlib.rc_context({"pdf.fonttype": 42, "text.hinting": "no_hinting"}):
         figure.savefig(file, format=suffix[1:], dpi=200, metadata=FIGURE_METADATA[suffix])
-
-
-def _labels(texts: Sequence[str], longest: int = 28) -> list[str]:
-    """Each on one line, with what the font cannot draw spelled out as an escape."""
-    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
-    lines = (printable(" ".join(text.split())) for text in texts)
-    drawn = ("".join(c if font.get_char_index(ord(c)) else ascii(c)[1:-1] for c in line) for line in lines)
-    return [line if len(line) <= longest else f"{line[: longest - 1]}…" for line in drawn]
+    return figure
 
 
 def _caption(panel: FigureBase, title: str, note: str) -> None:
-    panel.suptitle(_labels([title], 100)[0], x=0.01, ha="left", size=11, weight="bold", **_AS_TEXT)
-    panel.supxlabel(textwrap.fill(_labels([note], 600)[0], 160), x=0.01, ha="left", size=8, color="#444", **_AS_TEXT)
+    panel.suptitle(labels([title], 100)[0], x=0.01, ha="left", size=11, weight="bold", **AS_TEXT)
+    panel.supxlabel(textwrap.fill(labels([note], 1000)[0], 160), x=0.01, ha="left", size=8, color="#444", **AS_TEXT)
 
 
 def _overview(panel: FigureBase, e: Explanation) -> None:
@@ -88,23 +101,27 @@ def _overview(panel: FigureBase, e: Explanation) -> None:
     run = -(-tokens // _MOST_COLUMNS)
     pooled = peaks(np.pad(cells, [(0, 0), (0, -tokens % run)]).reshape(words, -1, run), 2)
     extent = (-0.5, pooled.shape[1] * run - 0.5, words - 0.5, -0.5)
-    image = axes.imshow(pooled, _DIVERGING, vmin=-1, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
+    axes.imshow(pooled, DIVERGING, vmin=-1, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
 
+    marked, names = wording.marked(e), wording.word_labels(e)
+    for mark, sign in _SIGNS.items():
+        for word in marked[mark]:
+            names[word] += f" {sign}"
     rows = range(0, words, -(-words // _MOST_ROW_LABELS))
-    axes.set_yticks(rows, _labels(wording.word_labels(e)[:: rows.step]), size=7, **_AS_TEXT)
+    axes.set_yticks(rows, labels(names[:: rows.step]), size=7, **AS_TEXT)
     named = _named_columns(np.abs(cells).max(0))
-    axes.set_xticks(named, _labels([e.source[n] for n in named], 16), size=7, rotation=90, **_AS_TEXT)
+    axes.set_xticks(named, labels([e.source[n] for n in named], 16), size=7, rotation=90, **AS_TEXT)
     axes.tick_params(length=2, color="#999")
     axes.secondary_xaxis("top").tick_params(labelsize=7, length=2)
     axes.spines[:].set_color("#999")
     axes.set_ylabel("summary", size=9)
     axes.set_xlabel("article", size=9)
 
-    bar = panel.colorbar(image, ax=axes, fraction=0.02, pad=0.01, aspect=30)
-    shares = np.array([-1, -0.25, 0, 0.25, 1])
-    bar.set_ticks(shades(shares).tolist(), labels=[f"{share:.0%}" for share in shares], size=7)
-    bar.set_label("against – for", size=8)
-    note = f"Colour: share of the row's largest value, on a square-root scale. {wording.amount_read(e)}"
+    colour_bar(panel, DIVERGING, wording.terms(e), ax=axes, fraction=0.02, pad=0.01, aspect=30)
+    key = [f"{sign}{wording.MARKS[mark]}." for mark, sign in _SIGNS.items() if marked[mark]]
+    key += [wording.NO_CHECK_OF_FACTS] * bool(marked["unsupported"])
+    scale = "Colour: share of the row's largest value, on a square-root scale."
+    note = " ".join([scale, wording.origin(e), wording.amount_read(e), *key])
     _caption(panel, f"Relevance by {e.method}" + (f": {e.id}" if e.id else ""), note)
 
 
@@ -135,15 +152,21 @@ def _deletion(panel: FigureBase, v: Validation) -> None:
     curves.plot([v.tested_share] * len(v.random_falls), v.random_falls, "_", color=_CURVES["random"][0], alpha=0.4)
     for n, (method, score) in enumerate(v.scores.items()):
         style = {"color": _SERIES[(n - 1) % len(_SERIES)] if n else _CURVES["most"][0], "markersize": 4}
-        methods.plot(shares, [0, *score.most], f"-{_MARKERS[n % len(_MARKERS)]}", label=_labels([method])[0], **style)
-    curves.set_ylabel("fall in log-probability a word", size=9)
-    for axes, label in ((curves, "tokens deleted"), (methods, "most important tokens deleted, by method")):
+        methods.plot(
+            shares,
+            [0, *score.most],
+            f"-{_MARKERS[n % len(_MARKERS)]}",
+            label=f"{labels([method])[0]}: {score.verdict}",
+            **style,
+        )
+    curves.set_ylabel("mean fall in log-probability", size=9)
+    for axes, label in ((curves, "words deleted"), (methods, "most important words deleted, by method")):
         _plain(axes, "y")
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.set_xlabel(label, size=9)
         for text in axes.legend(frameon=False, fontsize=8).get_texts():
-            text.set(**_AS_TEXT)
-    _caption(panel, f"Deletion test: {v.verdict}", f"{wording.meaning(v)} {wording.findings(v)[0]}")
+            text.set(**AS_TEXT)
+    _caption(panel, _verdict(v), " ".join([wording.meaning(v), wording.scope(v), *wording.findings(v)]))
 
 
 def _estimates(panel: FigureBase, table: Table) -> None:
@@ -165,10 +188,10 @@ def _estimates(panel: FigureBase, table: Table) -> None:
         _plain(axes, "x")
         axes.axvline(0, color="#bbb", linewidth=0.8, zorder=1)
         axes.margins(x=0.08)
-        axes.set_title(_labels([column])[0], size=9, **_AS_TEXT)
+        axes.set_title(labels([column])[0], size=9, **AS_TEXT)
         if is_share:
             axes.set_xlim(0, 1.05)
             axes.xaxis.set_major_formatter(PercentFormatter(1))
-    plots[0].set_yticks(range(len(table.rows)), _labels(list(table.rows), 40), **_AS_TEXT)
+    plots[0].set_yticks(range(len(table.rows)), labels(list(table.rows), 40), **AS_TEXT)
     plots[0].set_ylim(len(table.rows) - 0.5, -0.8)
     _caption(panel, table.title, table.note)

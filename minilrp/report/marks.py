@@ -1,4 +1,4 @@
-"""How a page or a figure says that minilrp wrote it, so that a later run may replace it.
+"""How a page, a figure or a table says that minilrp wrote it, so that a later run may replace it.
 
 A mark counts only where minilrp puts it. A thesis that includes a figure holds that figure's mark too.
 """
@@ -12,6 +12,8 @@ FIGURE_METADATA = {".png": {"Software": "minilrp"}, ".svg": {"Creator": "minilrp
 _MARKS = {
     ".html": rb'<!doctype html>\n<html lang="en">\n<head>\n(<meta [^>]*>\n)*'
     rb'(<meta name="generator" content="minilrp">|<link rel="icon" href="data:,">\n<title>minilrp</title>)',  # or 0.1.0
+    # A spreadsheet or pandas that saves the table again drops the quotes.
+    ".csv": rb'\xef\xbb\xbf"id","model","method"(,"\w+")+,"relevance"(,"relevance_[^"]*")*\r\n',
     ".png": rb"\x89PNG.{33}tEXtSoftware\0minilrp",
     # Drawing programs keep the metadata, but not Matplotlib's first lines. In 0.1.0 only the caption was a mark.
     ".svg": rb"<\?xml [^>]*>\n<!DOCTYPE svg [^>]*>\n<svg [^>]*>\n <metadata>"
@@ -22,6 +24,6 @@ _MARKS = {
 
 
 def is_marked(path: Path) -> bool:
-    """Whether this page or figure, which must not be empty, is minilrp's."""
+    """Whether this file, which must not be empty, is minilrp's."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return bool(re.match(_MARKS[path.suffix.lower()], content, re.DOTALL))

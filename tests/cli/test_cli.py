@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import subprocess
@@ -80,11 +81,24 @@ def test_every_kind_of_output(run, tmp_path, command, name, start):
     assert (tmp_path / name).read_bytes().startswith(start)
 
 
+def test_records_and_a_highlighted_phrase(run, tmp_path):
+    run("validate", write_corpus(tmp_path, 3), "--no-rewrite", "--words", 2, "--top", 1, "--out", "a.csv")
+    with open("a.csv", encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["summary_position"] for row in rows if row["fall"]] == ["0", "1"] * 3
+    run("explain", "article.txt", "--by", "sentence", "--out", "a.csv")
+    assert "source_text" in (tmp_path / "a.csv").read_text()
+    run("explain", "article.txt", "--summary", "w7 w9 w4", "--highlight", "1:3", "--out", "a.svg")
+    assert "Summary:" in (tmp_path / "a.svg").read_text()
+    for option in (("--highlight", 1), ("--by", "word"), ("--top", 1)):
+        assert "needs an --out" in run("explain", "article.txt", *option, "--out", "a.html", code=2).err
+
+
 def test_an_option_that_is_given_twice_loses_nothing(run):
     explain = ["explain", "article.txt", "--summary", "w7 w9 w4 w5 w6", "--json"]
     (words,) = lines(run(*explain).out)
     (line,) = lines(run(*explain, "--span", "0:2", "--span", "3:5", "--beside", "attention", "--beside", "epsilon").out)
-    assert (line["summary"], list(line["beside"])) == (["w7 w9", "w4", "w5 w6"], ["attention", "epsilon"])
+    assert (line["summary"], list(line["beside"])) == (["w7 w9", "w4", "w5 w6"], ["cues", "attention", "epsilon"])
     close(np.array(line["relevance"][2]), np.sum(words["relevance"][3:], 0), 1e-5)
     assert "0:2 and 1:3 overlap" in run(*explain, "--span", "1:3", "--span", "0:2", code=2).err
     assert "two rivals for one word" in run(*explain, "--against", "1=w5", "--against", "1=w6", code=2).err
@@ -93,10 +107,14 @@ def test_an_option_that_is_given_twice_loses_nothing(run):
 def test_contrast_span_and_comparison(run):
     options = ["--summary", "w7 w9 w4", "--against", "2=w5", "--span", "0:2", "--beside", "occlusion", "--json"]
     (line,) = lines(run("explain", "article.txt", *options).out)
-    assert (line["summary"], line["against"], list(line["beside"])) == (["w7 w9", "w4"], {"1": "w5"}, ["occlusion"])
+    assert (line["summary"], line["against"], list(line["beside"])) == (
+        ["w7 w9", "w4"],
+        {"1": "w5"},
+        ["cues", "occlusion"],
+    )
 
 
-@pytest.mark.parametrize("name", ["results.jsonl", "results.h5", "results.html"])
+@pytest.mark.parametrize("name", ["results.jsonl", "results.h5", "results.html", "results.csv"])
 def test_an_interrupted_validation_resumes(run, tmp_path, monkeypatch, name):
     corpus, real, done = write_corpus(tmp_path, 20), validate_command.validate, []
     whole = run("validate", corpus, "--json", "--no-rewrite")

@@ -25,7 +25,9 @@ def corpus(run):
     return "in.jsonl"
 
 
-@pytest.mark.parametrize("name", ["index.html", "photo.png", "plot.svg", "thesis.PDF", "data.h5", "notes.jsonl"])
+@pytest.mark.parametrize(
+    "name", ["index.html", "photo.png", "plot.svg", "thesis.PDF", "data.h5", "notes.jsonl", "table.csv"]
+)
 def test_only_what_minilrp_wrote_is_replaced_unasked(run, tmp_path, name):
     if name.lower().endswith((".png", ".svg", ".pdf")):
         Figure((1, 1)).savefig(name)

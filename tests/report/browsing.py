@@ -10,7 +10,7 @@ from report_results import explanation, validation
 
 every_size = pytest.mark.parametrize("size", [(1280, 800), (1366, 650), (390, 720)], ids=str)
 
-# Each token's opacity as the browser paints it: positive if orange, negative if blue. The tint of a chosen word has none.
+# Each token's opacity as the browser paints it: positive if orange, negative if blue. A chosen word's tint gives 0.
 PAINT = """spans => spans.map(span => {
   const [red, , blue, alpha = 0] = getComputedStyle(span).backgroundColor.match(/[\\d.]+/g).map(Number);
   return Math.sign(red - blue) * alpha;
