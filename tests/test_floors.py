@@ -44,7 +44,7 @@ def test_imports_only_go_down_and_never_to_a_peer():
             package, _, rest = module.partition(".")
             floor = rest.partition(".")[0]
             assert package not in ("torch", "jax", "transformers", "ctranslate2"), path
-            if package == "minilrp" and floor not in (own, "errors", ""):
+            if package == "minilrp" and floor not in (own, "errors", "__version__", ""):
                 assert HEIGHT[floor] < HEIGHT[own], f"{path} imports {module}"
 
 
