@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from .crew import current_board, new_board, share
+from .dots import multiply_rows
 from .functions import dot, exp, largest
-from .jit import Ids2, In3, Out2, Out3, Out4, helper, kernel, row
+from .jit import Board, Ids2, In3, Out2, Out3, Out4, helper, kernel, row
 from .memory import empty, zeros
 from .pool import parts, spread, threads
 from .products import fill_panels, multiply_panels
-from .tile import PANEL_BYTES, ROWS
+from .tile import PANEL_BYTES, ROWS, multiply_tile
 
 Array = np.ndarray
 _QUERIES = 4 * ROWS  # whose scores stay in the cache between the two products
@@ -32,7 +34,13 @@ def attend(
         or bias.shape[1:] not in ((1, 0), (steps, length))
     ):
         raise ValueError(f"queries {queries.shape} do not fit keys {keys.shape} and values {values.shape}")
-    width = PANEL_BYTES // dtype.itemsize
+    width, board = PANEL_BYTES // dtype.itemsize, current_board()
+    if (board is not None or steps < ROWS) and size % width == 0 and values.strides[1] == size * dtype.itemsize:
+        scores = empty((heads, steps + 1, length), dtype)
+        _attend_in_place(
+            queries, keys, values, bias, scale, causal, out, scores, new_board() if board is None else board
+        )
+        return
 
     def work(part: slice) -> None:
         key_panels = empty((-(-length // width), size, width), dtype)
@@ -72,6 +80,31 @@ def _attend(
                 seen, line = length - steps + t + 1 if causal else length, row(block[t - top])
                 _weigh(line, seen, scale, row(bias[h % len(bias), t % bias.shape[1]]), row(scores[-1]))
             multiply_panels(block, value_panels, nothing, nothing, out[h, top:bottom])
+
+
+@kernel
+def _attend_in_place(
+    queries: In3, keys: In3, values: In3, bias: In3, scale: float, causal: bool, out: Out3, scores: Out3, board: Board
+) -> None:
+    """For a few queries, packing would cost more than the products."""
+    share(board, _one_head, (queries, keys, values, bias, scale, causal, out, scores), len(queries))
+
+
+@helper
+def _one_head(
+    queries: In3, keys: In3, values: In3, bias: In3, scale: float, causal: bool, out: Out3, scores: Out3, h: int
+) -> None:
+    steps, length, nothing = queries.shape[1], keys.shape[1], queries[0, :1, :0]
+    own, weights, width = h // (len(queries) // len(keys)), scores[h, :steps], PANEL_BYTES // queries.itemsize
+    multiply_rows(queries[h], keys[own], nothing, weights)
+    for t in range(steps):
+        seen = length - steps + t + 1 if causal else length
+        _weigh(row(weights[t]), seen, scale, row(bias[h % len(bias), t % bias.shape[1]]), row(scores[h, steps]))
+    for left in range(0, values.shape[2], width):
+        for top in range(0, steps, ROWS):
+            multiply_tile(
+                weights, values[own, :, left:], nothing, nothing, out[h], (top, left, min(ROWS, steps - top), 0, 0)
+            )
 
 
 @helper

@@ -27,6 +27,7 @@ Ids1 = Annotated[np.ndarray, "ids", 1]
 Ids2 = Annotated[np.ndarray, "ids", 2]
 Ids3 = Annotated[np.ndarray, "ids", 3]
 Mask = Annotated[np.ndarray, "mask", 2]
+Board = Annotated[np.ndarray, "board", 1]  # see crew.py
 
 # Sums may be reordered, but NaN and infinity keep their meaning. Kernels allocate nothing, so they need no
 # reference counts, whose atomic updates would cost more than a short row's arithmetic.
@@ -87,7 +88,7 @@ def _signature(function: Callable[..., Any], dtype: np.dtype) -> tuple[Any, ...]
         if hint in (int, float, bool):
             return {int: types.intp, float: real, bool: types.boolean}[hint]
         role, axes = hint.__metadata__
-        element = {"ids": types.int32, "mask": types.boolean}.get(role, real)
+        element = {"ids": types.int32, "mask": types.boolean, "board": types.float64}.get(role, real)
         return types.Array(element, axes, "A", readonly=role in ("in", "mask"))
 
     hints = get_type_hints(function, include_extras=True)

@@ -3,8 +3,9 @@
 import functools
 import os
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 import joblib
@@ -63,6 +64,20 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     for other in others:
         other.result()
     return [results[index] for index in range(len(items))]
+
+
+@contextmanager
+def beside(function: Callable[[], None], count: int, dismiss: Callable[[], object]) -> Iterator[None]:
+    """`count` threads run the function meanwhile, and the caller has one core. `dismiss` makes them return."""
+    outer, others = getattr(_share, "cores", None), list[Future]()
+    try:
+        _share.cores = 1
+        others.extend(_pool(os.getpid()).submit(function) for _ in range(count))
+        yield
+    finally:
+        dismiss()
+        _share.cores = outer
+        wait(others)
 
 
 def spread_articles(function: Callable[[slice, slice], None], articles: int, rows: int, elements: int) -> None:

@@ -18,7 +18,7 @@ from .jit import intrinsic
 _features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # ROWS x VECTORS sums and one row of the panel must fit the vector registers: AVX has 16, AVX-512 and Arm 32.
 _VECTOR_BYTES, _VECTORS = (64, 4) if "+avx512f" in _features else (32, 2) if "+avx" in _features else (16, 4)
-ROWS = 6
+ROWS, REGISTERS = 6, 16 if _VECTORS == 2 else 32
 PANEL_BYTES = _VECTOR_BYTES * _VECTORS
 _PREFETCH_BYTES = 2048
 
@@ -88,7 +88,7 @@ class Emitter:
         rows = [b.add(top, _index(i)) for i in range(height)]
         sums = [[cgutils.alloca_once_value(b, self.vector(None)) for _ in range(_VECTORS)] for _ in rows]
         with cgutils.for_range(b, self.extent(a, 1)) as loop:
-            first = b.gep(b.bitcast(panel.data, self.vector.as_pointer()), [b.mul(loop.index, _index(_VECTORS))])
+            first = self.address(panel, loop.index, _index(0), self.vector)
             weights = [b.load(b.gep(first, [_index(j)]), align=self.size) for j in range(_VECTORS)]
             for line in range(0, PANEL_BYTES, 64):
                 self.prefetch(first, _PREFETCH_BYTES + line, level=1)

@@ -1,6 +1,7 @@
 """One host thread feeds the GPU. Each kernel spreads over the whole card, so pieces of work take turns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -17,3 +18,8 @@ def threads() -> int:
 
 def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     return [function(item) for item in items]
+
+
+@contextmanager
+def crew() -> Iterator[None]:
+    yield

@@ -57,6 +57,10 @@ def matmul(a: Array, b: Any, *, add: Any = None, scale: Any = None, out: Any = N
     return out
 
 
+def linear(x: Array, weight: Array, bias: Array | None) -> Array:
+    return matmul(x, weight.T, add=bias)
+
+
 def contiguous_rows(array: Array) -> Array:
     return array if array.strides[-1] == array.itemsize else cupy.ascontiguousarray(array)
 

@@ -62,7 +62,7 @@ class SiLU(Activation):
     """y = z * sigmoid(z)"""
 
     def function(self, z: Array) -> Array:
-        return z * sigmoid(z)
+        return backend_of(z).self_gated(z, (1.0,), 0.0)
 
     def derivative(self, z: Array) -> Array:
         gate = sigmoid(z)
@@ -70,6 +70,9 @@ class SiLU(Activation):
 
 
 _SLOPE, _CUBIC = math.sqrt(8 / math.pi), 0.044715
+# The log-odds of the normal distribution function, over z, in powers of z^2: a fit that gives z * P(z) to 7e-8.
+_LOG_ODDS = 1.59576899, 0.0726678226, -6.59094492e-5, -1.10555906e-4, 7.94622967e-6, -2.67293942e-7, 3.61873124e-9
+_SATURATED = 36.0  # past this z^2, P(z) is 0 or 1 to within 1e-9
 
 
 class GELU(Activation):
@@ -85,7 +88,9 @@ class GELU(Activation):
             raise ValueError(f'{self.name}: approximate is "none" or "tanh", not {self.approximate!r}')
 
     def function(self, z: Array) -> Array:
-        return z * self._gate(z)
+        if self.approximate == "tanh":
+            return backend_of(z).self_gated(z, (_SLOPE, _SLOPE * _CUBIC), 1e6)
+        return backend_of(z).self_gated(z, _LOG_ODDS, _SATURATED) if z.dtype == np.float32 else z * normal_cdf(z)
 
     def derivative(self, z: Array) -> Array:
         gate = self._gate(z)

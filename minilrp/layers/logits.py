@@ -73,7 +73,7 @@ class Logits(Layer):
 
     def of_all_tokens(self, states: Array) -> Array:
         """z [rows, vocabulary]"""
-        return backend_of(states).matmul(self.scale * states, self.weight.T, add=self.bias)
+        return backend_of(states).linear(self.scale * states, self.weight, self.bias)
 
     def log_p(self, states: Array, tokens: Array) -> Array:
         """[rows], with nothing kept for a way back."""

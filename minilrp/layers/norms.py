@@ -14,7 +14,6 @@ from .weights import Arrays, refuse_unknown, take, take_optional
 class NormRecord(NamedTuple):
     x: Array
     divisor: Array  # [..., 1]
-    unit: Array  # the output before weight and bias
     y: Array
 
 
@@ -25,18 +24,16 @@ class RMSNorm(Layer):
     eps: float = 1e-6
 
     def forward(self, x: Array) -> tuple[Array, NormRecord]:
-        divisor = backend_of(x).xp.sqrt((x * x).mean(-1, keepdims=True) + self.eps)
-        unit = x / divisor
-        y = self.weight * unit
-        return y, NormRecord(x, divisor, unit, y)
+        y, divisor = backend_of(x).normalise(x, self.weight, None, self.eps, False)
+        return y, NormRecord(x, divisor, y)
 
     def backward(self, saved: NormRecord, gradients: Gradients, d_y: Array) -> Array:
-        gradients.add(self.weight, d_y * saved.unit)
-        d_unit = d_y * self.weight
-        return (d_unit - saved.unit * (d_unit * saved.unit).mean(-1, keepdims=True)) / saved.divisor
+        unit, d_unit = saved.x / saved.divisor, d_y * self.weight
+        gradients.add(self.weight, d_y * unit)
+        return (d_unit - unit * (d_unit * unit).mean(-1, keepdims=True)) / saved.divisor
 
     def relevance(self, saved: NormRecord, flow: Flow, r_y: Array) -> Array:
-        summed = TermSum(flow.rule(self).sums, saved.unit[None], self.weight)  # a sum of one term
+        summed = TermSum(flow.rule(self).sums, (saved.x / saved.divisor)[None], self.weight)  # a sum of one term
         flow.settle(self, summed, r_y)
         return r_y * summed.shares()[0]
 
@@ -55,18 +52,15 @@ class LayerNorm(Layer):
     eps: float = 1e-5
 
     def forward(self, x: Array) -> tuple[Array, NormRecord]:
-        centred = x - x.mean(-1, keepdims=True)
-        divisor = backend_of(x).xp.sqrt((centred * centred).mean(-1, keepdims=True) + self.eps)
-        unit = centred / divisor
-        y = self.weight * unit if self.bias is None else self.weight * unit + self.bias
-        return y, NormRecord(x, divisor, unit, y)
+        y, divisor = backend_of(x).normalise(x, self.weight, self.bias, self.eps, True)
+        return y, NormRecord(x, divisor, y)
 
     def backward(self, saved: NormRecord, gradients: Gradients, d_y: Array) -> Array:
-        gradients.add(self.weight, d_y * saved.unit)
+        unit, d_unit = (saved.x - saved.x.mean(-1, keepdims=True)) / saved.divisor, d_y * self.weight
+        gradients.add(self.weight, d_y * unit)
         if self.bias is not None:
             gradients.add(self.bias, d_y)
-        d_unit = d_y * self.weight
-        d_centred = (d_unit - saved.unit * (d_unit * saved.unit).mean(-1, keepdims=True)) / saved.divisor
+        d_centred = (d_unit - unit * (d_unit * unit).mean(-1, keepdims=True)) / saved.divisor
         return d_centred - d_centred.mean(-1, keepdims=True)
 
     def relevance(self, saved: NormRecord, flow: Flow, r_y: Array) -> Array:

@@ -1,10 +1,11 @@
 """Three ways to tell a Transformer where a token stands."""
 
+import functools
 import math
 
 import numpy as np
 
-from minilrp.engine.backend import Array, backend_of
+from minilrp.engine.backend import Array, Backend, backend_of
 from minilrp.engine.flow import Flow
 from minilrp.engine.layer import Gradients, Layer, as_rows
 from minilrp.engine.sums import TermSum
@@ -68,7 +69,8 @@ class Rotary(Layer):
     """Within each head, features i and i + size / 2 turn as a pair by the angle position / theta^(2 i / size)."""
 
     size: int  # of one head
-    theta: float
+    theta: float = 10_000.0
+    length: int = 2048  # of the longest sequence
 
     def forward(self, x: Array, *, positions: Array) -> tuple[Array, tuple]:
         return self.turned(x, positions), (x, positions)
@@ -79,23 +81,27 @@ class Rotary(Layer):
     def relevance(self, saved: tuple, flow: Flow, r_y: Array) -> Array:
         """Each output is a sum of two terms: cos * itself + sin * its partner."""
         xp, (x, positions) = backend_of(r_y).xp, saved
-        weights = xp.tile(xp.stack(self._cos_and_sin(positions, x)), x.shape[-1] // self.size)[:, None]
+        cos, sin = self._turns(x)[positions].reshape(-1, 2, self.size // 2).swapaxes(0, 1)
+        weights = xp.stack([xp.concatenate([cos, cos], -1), xp.concatenate([-sin, sin], -1)])
+        weights = xp.tile(weights, x.shape[-1] // self.size)[:, None]
         summed = TermSum(flow.rule(self).sums, xp.stack([x, self._partners(x)]), weights)
         flow.settle(self, summed, r_y)
         own, partner = summed.shares()
         return r_y * own + self._partners(r_y * partner)
 
     def turned(self, x: Array, positions: Array) -> Array:
-        """x [..., features], turned for positions [...]."""
-        heads, (cos, sin) = x.reshape(*x.shape[:-1], -1, self.size), self._cos_and_sin(positions, x)
-        return (heads * cos[..., None, :] + self._partners(heads) * sin[..., None, :]).reshape(x.shape)
+        """x [..., features], turned for positions [...]. A negative one turns back."""
+        return backend_of(x).rotate(x, self._turns(x), positions)
 
     def _partners(self, x: Array) -> Array:
         return x.reshape(*x.shape[:-1], -1, 2, self.size // 2)[..., ::-1, :].reshape(x.shape)
 
-    def _cos_and_sin(self, positions: Array, like: Array) -> tuple[Array, Array]:
-        """[..., size] each. The first of a pair takes its partner's part with a minus."""
-        xp = backend_of(like).xp
-        angles = positions[..., None] / self.theta ** (xp.arange(0, self.size, 2) / self.size)
-        cos, sin = xp.cos(angles).astype(like.dtype), xp.sin(angles).astype(like.dtype)
-        return xp.concatenate([cos, cos], -1), xp.concatenate([-sin, sin], -1)
+    def _turns(self, like: Array) -> Array:
+        return _cosines_and_sines(self.size, self.theta, self.length, like.dtype, backend_of(like))
+
+
+@functools.lru_cache(maxsize=4)
+def _cosines_and_sines(size: int, theta: float, length: int, dtype: np.dtype, ops: Backend) -> Array:
+    """[positions, size]. All of a model's layers share them."""
+    angles = np.arange(length)[:, None] / theta ** (np.arange(0, size, 2) / size)
+    return ops.xp.asarray(np.concatenate([np.cos(angles), np.sin(angles)], -1), dtype)

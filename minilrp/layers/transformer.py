@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from minilrp.engine.backend import Array
-from minilrp.engine.layer import Layer
+from minilrp.engine.backend import Array, backend_of
+from minilrp.engine.layer import Layer, as_rows
 
 from .activations import Activation
-from .dense import Dense
+from .dense import Dense, DenseRecord
 from .dot_attention import DotProductAttention
 from .gating import Gate
 from .joins import Add
@@ -20,6 +20,14 @@ Call = Callable[..., Any]  # a Tape, or `untaped`
 def untaped(layer: Any, *inputs: Any, **options: Any) -> Any:
     """Runs a layer on plain arrays, and keeps nothing for a way back."""
     return layer.run(untaped, *inputs, **options) if hasattr(layer, "run") else layer.forward(*inputs, **options)[0]
+
+
+class Projection(Dense):
+    """A Dense for large weights and, while a summary is written, few rows. For those it lays nothing out."""
+
+    def forward(self, x: Array) -> tuple[Array, DenseRecord]:
+        z = backend_of(x).linear(as_rows(x), self.weight, self.bias).reshape(*x.shape[:-1], len(self.weight))
+        return z, DenseRecord(x, z)
 
 
 class Scope(NamedTuple):

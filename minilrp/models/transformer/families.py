@@ -27,6 +27,8 @@ from minilrp.layers import (
     SiLU,
 )
 from minilrp.layers.stopping import Stop
+from minilrp.layers.transformer import Projection
+from minilrp.text.limits import MAX_SOURCE_TOKENS
 
 from .files import Files
 from .network import Network, Stack
@@ -130,7 +132,8 @@ def llama(files: Files) -> Network:
         raise InputError(f"{files.name} scales its rotary positions ({scaling}), which is not supported")
     width, heads = config["hidden_size"], config["num_attention_heads"]
     size, theta = config.get("head_dim") or width // heads, rope.get("rope_theta") or config.get("rope_theta", 10_000)
-    shape = Heads(heads, config.get("num_key_value_heads") or heads, size, size**-0.5, causal=True, theta=theta)
+    rotary = partial(Rotary, size=size, theta=theta, length=min(config["max_position_embeddings"], MAX_SOURCE_TOKENS))
+    shape = Heads(heads, config.get("num_key_value_heads") or heads, size, size**-0.5, True, rotary)
     parts, activation = Parts(files, width, config.get("rms_norm_eps", 1e-6)), config.get("hidden_act", "silu")
 
     def block(n: int) -> Block:
@@ -168,7 +171,7 @@ class Heads(NamedTuple):
     size: int
     scale: float
     causal: bool = False
-    theta: float | None = None  # of rotary positions
+    rotary: Callable[[str], Rotary] | None = None
 
 
 class Parts(NamedTuple):
@@ -188,7 +191,7 @@ class Parts(NamedTuple):
 
     def dense(self, name: str, at: str, outputs: int, inputs: int) -> Dense:
         weight = self.files.array(f"{at}.weight", outputs, inputs)
-        return Dense(name, weight, self.files.array(f"{at}.bias", outputs) if self.biased else None)
+        return Projection(name, weight, self.files.array(f"{at}.bias", outputs) if self.biased else None)
 
     def norm(self, name: str, at: str) -> Any:
         weight = self.files.array(f"{at}.weight", self.width)
@@ -209,11 +212,8 @@ class Parts(NamedTuple):
             for (role, size), key in zip(sizes.items(), keys, strict=True)
         )
         core, rotary = DotProductAttention(f"{name}.heads", heads.size, heads.scale, heads.causal), None
-        if heads.theta is not None:
-            rotary = (
-                Rotary(f"{name}.query.rotary", heads.size, heads.theta),
-                Rotary(f"{name}.key.rotary", heads.size, heads.theta),
-            )
+        if heads.rotary is not None:
+            rotary = heads.rotary(f"{name}.query.rotary"), heads.rotary(f"{name}.key.rotary")
         return self._residual(MultiHeadAttention(name, query, key, value, core, output, rotary), norm)
 
     def feed_forward(

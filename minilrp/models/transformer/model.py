@@ -106,7 +106,8 @@ class Transformer(Model):
             writer = Writer(
                 network, sources[part], openings[part], decoding.beam, ends, decoding.max_words - len(earlier)
             )
-            found += search(writer, len(sources[part]), controls, decoding, network.table, earlier)
+            with self.ops.crew():
+                found += search(writer, len(sources[part]), controls, decoding, network.table, earlier)
         return found
 
     def trace(self, source: Tokens, summary: Tokens) -> Trace:

@@ -86,29 +86,27 @@ def last_states(
 
 
 class Memory:
-    """The encoder's output for some sources. With `keep`, each cross-attention's keys and values are made once."""
+    """The encoder's output for some sources. With `keep`, each cross-attention's keys and values are made at once."""
 
     def __init__(self, network: Network, sources: Sequence[Ids], keep: bool = False) -> None:
         assert network.encoder is not None
         self.states, self.rows = last_states(network, network.encoder, sources), rows_of(map(len, sources))
-        self.kept: dict[MultiHeadAttention, list[tuple[Array, ...]]] | None = {} if keep else None
+        attentions = [
+            block.cross_attention.branch for block in network.decoder.blocks if block.cross_attention and keep
+        ]
+        # Each head's own stretch of memory is quicker to read again and again.
+        self.kept = {each: [(keys.copy(), values.copy()) for keys, values in self._pairs(each)] for each in attentions}
 
     def scope(self, sources: Sequence[int], lengths: Iterable[int]) -> Scope:
         """For a pass in which so many rows, one stretch after the other, attend to each of these sources."""
         stretches = list(zip(sources, rows_of(lengths), strict=True))
 
         def attend(attention: MultiHeadAttention, queries: Array, x: Array) -> Array:
-            pairs = self._pairs(attention)
+            pairs = self.kept.get(attention) or self._pairs(attention)
             return context_of(attention, queries, (Attended(rows, *pairs[source]) for source, rows in stretches))
 
         return Scope(cache=attend)
 
-    def _pairs(self, attention: MultiHeadAttention) -> list[tuple[Array, ...]]:
-        if self.kept and attention in self.kept:
-            return self.kept[attention]
+    def _pairs(self, attention: MultiHeadAttention) -> list[tuple[Array, Array]]:
         keys, values = keys_and_values(attention, self.states)
-        if self.kept is None:
-            return [(keys[:, rows], values[:, rows]) for rows in self.rows]
-        # Each head's own stretch of memory is quicker to read again and again.
-        self.kept[attention] = [(keys[:, rows].copy(), values[:, rows].copy()) for rows in self.rows]
-        return self.kept[attention]
+        return [(keys[:, rows], values[:, rows]) for rows in self.rows]

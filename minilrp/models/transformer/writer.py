@@ -19,6 +19,7 @@ from .drafts import Drafts
 from .network import Network
 from .passes import Attended, KeysAndValues, Memory, context_of, keys_and_values, last_states, rows_of
 
+_FIRST_SLOTS = 256
 _SPARE_SLOTS = 48  # that abandoned tokens may take up in the cache before it is tidied
 
 
@@ -50,7 +51,7 @@ class Tree:
         self.stack, self.ops, self.trunk = network.decoder, backend_of(network.table), trunk
         self.layers = {block.attention.branch: n for n, block in enumerate(self.stack.blocks)}
         first = self.stack.blocks[0].attention.branch
-        shape = len(self.layers), 2, len(first.key.weight) // first.heads.size, trunk + 256, first.heads.size
+        shape = len(self.layers), 2, len(first.key.weight) // first.heads.size, trunk + _FIRST_SLOTS, first.heads.size
         self.slots, self.positions = self.ops.empty(shape, network.table.dtype), np.arange(trunk)
         for attention, pair in cached.items():
             self.slots[self.layers[attention], 0, :, :trunk], self.slots[self.layers[attention], 1, :, :trunk] = pair

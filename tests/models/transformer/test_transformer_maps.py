@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from golden.make_transformers import PINNED, from_oracles
-from tiny_transformers import ARTICLE, FAMILIES, SUMMARY, tiny_transformer
+from tiny_transformers import ARTICLE, SUMMARY
 
 import minilrp
 from minilrp.attribution.propagation import Propagation
@@ -16,16 +16,6 @@ from minilrp.layers import AttentionRule
 from minilrp.models.trace import Walk
 
 TEMPERED = Walk(AttentionRule(Epsilon(0), Uniform(), temperature=2), from_lead=True)
-
-
-@pytest.fixture(scope="module", params=FAMILIES)
-def family(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def model(family, tmp_path_factory, device):
-    return minilrp.load(tiny_transformer(family, tmp_path_factory.mktemp(family)), device).to(dtype=np.float64)
 
 
 @pytest.fixture(scope="module")
@@ -147,3 +137,13 @@ def test_a_setting_that_it_lacks_is_refused(model):
     ]:
         with pytest.raises(InputError, match=message):
             minilrp.explain(model, ARTICLE, SUMMARY, method)
+
+
+def test_float32_on_any_device_agrees(model, device):
+    options = {"beside": ["attnlrp", "epsilon", "attention", "gradient"], "words": 2, "max_words": 8}
+    found, expected = (minilrp.explain(each, SUMMARY, **options) for each in (model.to(device, np.float32), model))
+    assert found.text == expected.text
+    assert_close(found.relevance, expected.relevance, 1e-3)
+    for name, maps in expected.beside.items():
+        assert_close(found.beside[name], maps, 1e-2 if name == "epsilon" else 1e-3)
+    assert_close(model.to(device, np.float32).score(ARTICLE, SUMMARY), model.score(ARTICLE, SUMMARY), 1e-4)

@@ -1,0 +1,137 @@
+"""x W^T as dot products with W's own rows. Nothing is packed, so a few rows of x cost one reading of W."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .crew import current_board, new_board, share
+from .jit import Board, In2, Out2, helper, intrinsic, kernel
+from .memory import empty
+from .pool import parts, spread, threads
+from .products import contiguous_rows, matmul
+from .tile import REGISTERS, Emitter
+
+# _HEIGHT x WIDTH sums, and a vector of each row of x and one of W, fill the registers.
+_HEIGHT, WIDTH = 6 if REGISTERS == 32 else 3, 4
+_AHEAD_BYTES = 1 << 13
+_FEW_ROWS = 64  # with more, packing the weights pays
+_SHARED_FROM = 1 << 23  # multiply-adds that pay for waking a thread
+_CHUNK_BYTES = 1 << 18
+
+_index, _lane = ir.IntType(64), ir.IntType(32)
+
+
+def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
+    """x @ weight.T + bias, for x [rows, inputs]. Its last bits depend on whether the rows are few."""
+    board, size = current_board(), x.itemsize
+    plain = x.shape[1] == weight.shape[1] and x.dtype == weight.dtype and weight.strides[1] == size
+    if not plain or (board is None and len(x) > _FEW_ROWS) or (bias is not None and bias.shape != weight.shape[:1]):
+        return matmul(x, weight.T, add=bias)
+    x, out = contiguous_rows(x), empty((len(x), len(weight)), x.dtype)
+    add = weight[:1, :0] if bias is None else contiguous_rows(bias)[None]
+    if board is not None:
+        _linear(x, weight, add, out, board)
+    else:
+        lanes = min(threads(), 1 + weight.size * (len(x) + 8) // _SHARED_FROM)
+        spread(
+            lambda part: _linear(x, weight[part], add[:, part], out[:, part], new_board()),
+            parts(len(weight), lanes, 64),
+        )
+    return out
+
+
+class _DotEmitter(Emitter):
+    def __init__(self, context: Any, builder: Any, dtype: Any) -> None:
+        super().__init__(context, builder, dtype)
+        self.narrow = Emitter(context, builder, dtype, WIDTH)  # for one row of the tile's results
+
+    def pick(self, first: Any, second: Any, lanes: range) -> Any:
+        return self.builder.shuffle_vector(first, second, ir.VectorType(_lane, len(lanes))(list(lanes)))
+
+    def totals(self, vectors: list[Any]) -> Any:
+        """The sum of each vector's lanes, side by side."""
+        while len(vectors) > 1 or vectors[0].type.count > WIDTH:
+            count = vectors[0].type.count
+            if count > WIDTH:
+                halves = range(count // 2), range(count // 2, count)
+                vectors = [self.builder.fadd(*(self.pick(v, v, half) for half in halves)) for v in vectors]
+            else:
+                pairs = zip(vectors[::2], vectors[1::2], strict=True)
+                neighbours = range(0, 2 * count, 2), range(1, 2 * count, 2)
+                vectors = [self.builder.fadd(*(self.pick(*pair, lanes) for lanes in neighbours)) for pair in pairs]
+        return vectors[0]
+
+    def dots(self, height: int, arrays: list[Any], top: Any, left: Any, ahead: Any, pace: Any) -> None:
+        b, element, (x, weight, add, out) = self.builder, self.vector.element, arrays
+        last = b.sub(self.extent(weight, 0), _index(1))
+        columns = [b.add(left, _index(j)) for j in range(WIDTH)]
+        columns = [b.select(b.icmp_signed("<", column, last), column, last) for column in columns]
+        rows = [b.add(top, _index(i)) for i in range(height)]
+        starts = [
+            [self.address(array, n, _index(0), element) for n in at] for array, at in ((x, rows), (weight, columns))
+        ]
+        sums = [[cgutils.alloca_once_value(b, self.vector(None)) for _ in columns] for _ in rows]
+
+        def step(k: Any, load: Any) -> None:
+            inputs = [load(b.bitcast(b.gep(start, [k]), self.vector.as_pointer())) for start in starts[0]]
+            for j, start in enumerate(starts[1]):
+                weights = load(b.bitcast(b.gep(start, [k]), self.vector.as_pointer()))
+                for values, totals in zip(inputs, sums, strict=True):
+                    b.store(self.multiply_add(values, weights, b.load(totals[j])), totals[j])
+
+        depth = self.extent(x, 1)
+        whole, far = b.and_(depth, _index(-self.lanes)), b.gep(starts[1][0], [ahead])
+        with cgutils.for_range_slice(b, _index(0), whole, _index(self.lanes)) as (k, count):
+            for line in range(lines := max(WIDTH * self.lanes * self.size // 64, 1)):
+                self.prefetch(b.gep(far, [b.mul(b.add(b.mul(count, _index(lines)), _index(line)), pace)]), 0, level=2)
+            step(k, lambda pointer: b.load(pointer, align=self.size))
+        with cgutils.for_range_slice(b, whole, depth, _index(self.lanes)) as (k, _):
+            step(k, lambda pointer: self.load_lanes(pointer, self.inside(x, k)))
+        for row, totals in zip(rows, sums, strict=True):
+            result = self.totals([b.load(total) for total in totals])
+            self.narrow.store(b.fadd(result, self.narrow.load_or(add, row, left, 0.0)), out, row, left)
+
+
+@intrinsic
+def _dot_tile(typing: Any, x: Any, weight: Any, add: Any, out: Any, place: Any) -> Any:
+    """`place` is (top, left, height, ahead, pace). It prefetches weights from `ahead` on, `pace` at a time."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(signature.args[:4], values[:4], strict=True)
+        arrays = [context.make_array(kind)(context, builder, value) for kind, value in pairs]
+        top, left, rows, *fetch = cgutils.unpack_tuple(builder, values[4])
+        for height in range(1, _HEIGHT + 1):
+            with builder.if_then(builder.icmp_signed("==", rows, _index(height))):
+                _DotEmitter(context, builder, out.dtype).dots(height, arrays, top, left, *fetch)
+        return context.get_dummy_value()
+
+    return types.void(x, weight, add, out, types.UniTuple(types.intp, 5)), emit
+
+
+@helper
+def multiply_rows(x: In2, weight: In2, add: In2, out: Out2) -> None:
+    """out = add + x @ weight.T. All rows are contiguous."""
+    tiles, block = (len(x) + _HEIGHT - 1) // _HEIGHT, WIDTH * weight.strides[0] // weight.itemsize
+    # The tiles take turns at fetching later rows of W, so that memory is kept busy all the while.
+    ahead, pace = max(block, _AHEAD_BYTES // weight.itemsize), (64 // weight.itemsize + tiles - 1) // tiles
+    for left in range(0, len(weight), WIDTH):
+        top = 0
+        for tile in range(tiles):
+            height = (len(x) - top) // (tiles - tile)
+            _dot_tile(x, weight, add, out, (top, left, height, ahead + tile * block // tiles, pace))
+            top += height
+
+
+@helper
+def _chunk_of_linear(x: In2, weight: In2, add: In2, out: Out2, step: int, chunk: int) -> None:
+    columns = slice(chunk * step, (chunk + 1) * step)
+    multiply_rows(x, weight[columns], add[:, columns], out[:, columns])
+
+
+@kernel
+def _linear(x: In2, weight: In2, add: In2, out: Out2, board: Board) -> None:
+    step = max(_CHUNK_BYTES // max(weight.strides[0], 1) // 16, 1) * 16  # no two threads write to one cache line
+    share(board, _chunk_of_linear, (x, weight, add, out, step), (len(weight) + step - 1) // step)
