@@ -11,21 +11,26 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from minilrp.engine.backend import choose_backend
 
 from . import avx2, processes
+from .pretrained import commands
+from .pretrained.job import MODELS, WORKS, Job
 from .works import LARGE_BATCH, MAIN, OTHER_SIZES, Work
 
 PEERS = {"PyTorch": "torch", "JAX": "jax"}
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**32), "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 TABLES = ("main", "sizes", "kernels", "processes")
+TRANSFORMER_TABLES = ("transformers", "transformer-commands")
 
 
-def in_worker(function: str, *arguments: Any, environment: dict[str, str] | None = None) -> Any:
-    command = [sys.executable, "-m", "benchmarks.worker", json.dumps([function, arguments])]
+def in_worker(function: str, *arguments: Any, environment: dict[str, str] | None = None, worker: str = "worker") -> Any:
+    command = [sys.executable, "-m", f"benchmarks.{worker}", json.dumps([function, arguments])]
     done = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | (environment or {}), check=True)
     return json.loads(done.stdout.splitlines()[-1])
 
@@ -68,6 +73,24 @@ def kernel_table(peers: list[str], device: str) -> Iterator[str]:
         yield f"| {kernel} | {cells} | {min(times[kernel] for times in others) / seconds:.1f}x |"
 
 
+def transformer_table(peers: list[str], options: argparse.Namespace) -> Iterator[str]:
+    """Both kinds of map stand against the peer's AttnLRP."""
+    yield from header("Model", "Tokens", "Work", "minilrp", *peers, "Against the faster peer")
+    call = partial(in_worker, worker="pretrained.worker", environment={"TRANSFORMERS_VERBOSITY": "error"})
+    their_works = [work.replace("attn", "").replace("lrp", "attnlrp") for work in options.works]
+    for model, size in product(options.models, options.tokens):
+        with tempfile.TemporaryDirectory() as folder:
+            call("write_job", path := str(Path(folder, "job.json")), MODELS[model], size, options.works, options.data)
+            job, ours = Job(*json.loads(Path(path).read_text())), call("time_works", path, "minilrp", options.works)
+            others = [call("time_works", path, peer, their_works) for peer in peers]
+        for work, their_work in zip(options.works, their_works, strict=True):
+            if work in ours:
+                times = [each.get(their_work) for each in others]
+                ratio = f"{min(filter(None, times)) / ours[work]:.1f}x" if any(times) else ""
+                cells = (duration(seconds) if seconds else "" for seconds in (ours[work], *times))
+                yield f"| {' | '.join([model, size, f'{work}, {job.count(work)}', *cells, ratio])} |"
+
+
 def hardware(device: str) -> str:
     ops, info = choose_backend(device), Path("/proc/cpuinfo")
     if device == "cuda":
@@ -101,12 +124,22 @@ def report(options: argparse.Namespace) -> Iterator[str]:
         yield from header("Whole process", "Time", "Peak memory")
         for name, seconds, peak in processes.rows(options.device, options.data):
             yield f"| {name} | {duration(seconds)} | {f'{peak / 1e9:.2f} GB' if peak else ''} |"
+    if "transformers" in options.tables:
+        rivals = [peer for peer in ("CTranslate2", "PyTorch") if not options.no_peers]
+        yield from transformer_table(rivals, options)
+    if "transformer-commands" in options.tables:
+        yield from header("Whole command on t5-small", "Time", "Beside")
+        for name, seconds, beside in commands.rows(options.data, not options.no_peers):
+            yield f"| {name} | {duration(seconds)} | {beside} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--tables", nargs="+", choices=TABLES + TRANSFORMER_TABLES, default=TABLES)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=["t5-small", "bart", "smollm2"])
+    parser.add_argument("--works", nargs="+", choices=WORKS, default=WORKS, help="for the table of Transformers")
+    parser.add_argument("--tokens", nargs="+", default=["400"], help='the lengths of their articles, or "mixed"')
     parser.add_argument("--data", help="a corpus whose first articles give the mixed lengths; default: random ones")
     parser.add_argument("--no-peers", action="store_true", help="leave out PyTorch and JAX")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results"), metavar="FOLDER")
@@ -115,7 +148,8 @@ def main() -> None:
     if options.avx2:
         os.environ.update(avx2.SETTINGS)
     options.out.mkdir(parents=True, exist_ok=True)
-    with (options.out / f"{options.device}{'-avx2' * options.avx2}.md").open("w") as file:
+    kind = options.device if set(options.tables) & set(TABLES) else "transformers"
+    with (options.out / f"{kind}{'-avx2' * options.avx2}.md").open("w") as file:
         for line in report(options):
             for stream in (sys.stdout, file):
                 print(line, file=stream, flush=True)

@@ -120,7 +120,7 @@ def _llama():
     config = {
         "model_type": "llama", "hidden_size": _WIDTH, "intermediate_size": _UNITS, "num_hidden_layers": _DEPTH,
         "num_attention_heads": _HEADS, "num_key_value_heads": 2, "head_dim": _SIZE, "rope_theta": 1000.0,
-        "rms_norm_eps": 1e-5, "max_position_embeddings": 256, "tie_word_embeddings": True, "eos_token_id": 2,
+        "rms_norm_eps": 1e-5, "max_position_embeddings": 256, "eos_token_id": 2,
     }  # fmt: skip
     shapes = {"embed_tokens": (pieces, _WIDTH), "norm": (_WIDTH,)}
     for at in (f"layers.{n}" for n in range(_DEPTH)):
@@ -130,4 +130,5 @@ def _llama():
         shapes |= {f"{at}.self_attn.o_proj": (_WIDTH, _HEADS * _SIZE), f"{at}.mlp.down_proj": (_WIDTH, _UNITS)}
         shapes |= {f"{at}.mlp.{part}_proj": (_UNITS, _WIDTH) for part in ("gate", "up")}
         shapes |= {f"{at}.{kind}_layernorm": (_WIDTH,) for kind in ("input", "post_attention")}
-    return tokenizer, config, {f"model.{name}.weight": shape for name, shape in shapes.items()}
+    shapes = {f"model.{name}.weight": shape for name, shape in shapes.items()}
+    return tokenizer, config, shapes | {"lm_head.weight": (pieces, _WIDTH)}

@@ -41,4 +41,5 @@ def test_the_command_writes_a_page_offline_and_imports_no_other_framework(tmp_pa
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "tokenizers" in imported
     assert not imported & {"torch", "transformers", "jax"}
-    assert NAME in (tmp_path / "page.html").read_text()
+    assert "marlow" in done.stdout
+    assert (tmp_path / "page.html").stat().st_size

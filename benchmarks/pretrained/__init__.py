@@ -1,0 +1,1 @@
+"""The pretrained Transformers beside CTranslate2 and PyTorch."""

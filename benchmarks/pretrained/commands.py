@@ -1,0 +1,39 @@
+"""Whole commands on t5-small with a warm cache, from start to exit."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import minilrp
+
+from ..measuring import median_seconds
+from .job import MODELS, long_articles
+
+
+def seconds(*arguments: object, runs: int = 3) -> float:
+    """The median, after a run to warm up."""
+    times = []
+    for _ in range(1 + runs):
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", *map(str, arguments)], capture_output=True, check=True)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def rows(data: str | None, with_peer: bool) -> Iterator[tuple[str, float, str]]:
+    name, article = MODELS["t5-small"], next(long_articles(data, 400))
+    model = minilrp.load(name, "cpu")
+    summary = model.summarize(article)
+    a_pass = median_seconds(lambda: model.score(article, summary), 1)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "article.txt")).write_text(article)
+        explain, validate = (
+            seconds("minilrp", each, path, "--model", name, "--device", "cpu") for each in ("explain", "validate")
+        )
+        peer = seconds("benchmarks.peers.maps", name, path, runs=1) if with_peer else None
+    yield "`explain`", explain, f"{peer:.1f} s with `transformers` and PyTorch: {peer / explain:.1f}x" if peer else ""
+    yield "`validate`", validate, f"the time of {validate / a_pass:.0f} scoring passes"
