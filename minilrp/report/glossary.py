@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from minilrp.attribution.support import MARKED_BELOW
 from minilrp.validation.deletion import LARGEST_FALL
 
 from .wording import Terms
@@ -34,7 +35,7 @@ def of_maps(t: Terms, methods: Iterable[str]) -> dict[str, str]:
     if t.writes:
         entries["support"] = (
             "How well the article backs a word: the higher the better. It rests on whether the article has the word, "
-            "and on how likely the model finds it."
+            f"and on how likely the model finds it. The marks begin below {MARKED_BELOW}."
         )
     return entries | {name: f"Its maps show {METHODS[name].format(one)}." for name in methods if name in METHODS}
 
