@@ -19,6 +19,7 @@ class Controls(NamedTuple):
     opening: tuple[int, ...]  # read before the first choice: the start token and then any forced ones
     end: int
     banned: tuple[int, ...] = ()  # never written
+    ends_among_best: bool = False  # an end counts only among a step's `beam` best candidates, as in `transformers`
 
 
 class Pointer(NamedTuple):
@@ -68,6 +69,8 @@ def search(
             logits, *mixture, banned[: len(banned) - may_end], written, decoding.no_repeat, width + 1
         )
         words, log_p = (array.reshape(articles, width, -1) for array in found)
+        if controls.ends_among_best and may_end and width > 1:
+            words, log_p = _without_poor_ends(words, log_p, beams.scores, controls.end)
         length = len(controls.opening[1:]) + written.shape[1] + 1
         ops.advance_beams(
             words, log_p, beams, history, history_next, step, controls.end, length**decoding.length_penalty
@@ -80,6 +83,15 @@ def search(
         raise NonFiniteError("no summary could be finished: the output layer is not finite, or its words ran out")
     best = zip(ops.to_host(beams.best_words), ops.to_host(beams.best_length), strict=True)
     return [ids[:length] for ids, length in best]
+
+
+def _without_poor_ends(words: Array, log_p: Array, scores: Array, end: int) -> tuple[Array, Array]:
+    """Candidates are [articles, beams, count], best first. Those that are struck out go last."""
+    xp, totals = backend_of(log_p).xp, log_p + scores[:, :, None]
+    least = xp.sort(totals.reshape(len(totals), -1), axis=1)[:, -scores.shape[1], None, None]
+    poor = (words == end) & (totals < least)
+    order = xp.argsort(poor * words.shape[2] + xp.arange(words.shape[2]), axis=2)
+    return xp.take_along_axis(words, order, 2), xp.take_along_axis(xp.where(poor, -np.inf, log_p), order, 2)
 
 
 def _new_beams(articles: int, width: int, most: int, like: Any) -> Beams:

@@ -96,7 +96,7 @@ class Transformer(Model):
         network, ends, found = self.network, self.settings.ends, []
         openings, controls = (
             [self._decoded(source, earlier) for source in sources],
-            Controls(self.settings.opening, ends[0]),
+            Controls(self.settings.opening, ends[0], ends_among_best=True),
         )
         longest = max(sources, key=len, default=NOTHING)
         self._decoded(longest, np.zeros(decoding.max_words - 1, np.int32))

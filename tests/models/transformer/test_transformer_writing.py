@@ -27,7 +27,7 @@ def written_without_cache(model, source, decoding, earlier=NOTHING):
         states = last_states(network, network.decoder, texts, memory and memory.scope([0] * len(texts), lengths))
         return Prediction(network.output.of_all_tokens(states[0, lengths[0] - 1 :: lengths[0]]))
 
-    controls = Controls(model.settings.opening, model.settings.ends[0])
+    controls = Controls(model.settings.opening, model.settings.ends[0], ends_among_best=True)
     return search(predict, 1, controls, decoding, network.table, earlier)[0].tolist()
 
 
@@ -72,3 +72,14 @@ def test_any_of_several_end_tokens_ends_a_summary(tmp_path):
     (ids,) = model.write(sources, decoding)
     ending = minilrp.load(tiny_transformer("llama", tmp_path / "two", eos_token_id=[2, int(ids[4])]), "cpu")
     assert ending.write(sources, decoding)[0].tolist() == ids[:4].tolist()
+
+
+def test_an_end_outside_the_best_candidates_finishes_no_summary():
+    """At the second step the ends rank first and third. If both counted, the search would stop before "1 2"."""
+    table = np.log([[[0.01, 0.55, 0.44]] * 2, [[0.5, 0.01, 0.49], [0.5, 0.3, 0.2]], [[0.98, 0.01, 0.01]] * 2])
+
+    def found(among_best):
+        steps, controls = iter(table.copy()), Controls((0,), 0, ends_among_best=among_best)
+        return search(lambda *_: Prediction(next(steps)), 1, controls, Decoding(2, 1, 3), table, NOTHING)[0].tolist()
+
+    assert (found(False), found(True)) == ([1], [1, 2])
