@@ -22,9 +22,11 @@ def with_rule(method: Any, name: str, **change: Any) -> Propagation:
     return replace(method, name=name, rules=replace(method.rules, **change))
 
 
-def lstm_variants(model: minilrp.Model) -> list[Propagation]:
+def variants(model: minilrp.Model) -> list[Propagation]:
     """Each leaves out or changes one part of `lrp` or `cues`."""
     lrp: Any = find_method(model, "lrp")
+    if lrp.share < 1:
+        return [replace(lrp, name="lrp, unpruned", share=1)]
     cues = find_method(model, "cues")
     return [
         replace(lrp, name="not centred", centred=False),
@@ -96,8 +98,8 @@ def main() -> None:
             )
         )
     else:
-        variants = lstm_variants(model) if options.variants else []
-        show(compared(Comparison(model, [*options.methods.split(","), *variants]), tests))
+        others = variants(model) if options.variants else []
+        show(compared(Comparison(model, [*options.methods.split(","), *others]), tests))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """How well the article backs each summary word. This finds what the article does not back; it is no check of facts."""
 
+import re
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from .method import Case
 # The weight of each sign, and the support below which a word is marked. `python -m benchmarks.support` fits them.
 WEIGHTS = {"found": 3.3, "in place": 0.8, "probability": 1.1, "gain": 1.0}
 MARKED_BELOW = 1.8
-_STEM = 5  # letters
+_ENDING = re.compile(r"(?<=...)(?:e[ds]?|ing|s)$")
 _LARGEST_GAIN = 10.0
 
 
@@ -28,7 +29,7 @@ class Support(NamedTuple):
 class Matches(NamedTuple):
     """[summary words] each. The whole article counts, whether the model read it or not."""
 
-    found: np.ndarray  # 1 if the article has the word, and a half if it has one that starts alike
+    found: np.ndarray  # 1 if the article has the word, and a half if it has another form of it
     in_place: np.ndarray  # 1 if the article sentence that is most like the word's own has it beside the same neighbour
     first_seen: np.ndarray  # where the article first has it, in characters; -1 if it never does
 
@@ -61,8 +62,8 @@ def matches(article: str, summary: str, spans: list[Span]) -> Matches:
     theirs, their_spans = tokenize_with_offsets(article)
     ours, our_spans = tokenize_with_offsets(summary)
     starts = {word: start for word, (start, _) in zip(theirs[::-1], their_spans[::-1], strict=True)}
-    stems = {word[:_STEM] for word in starts if word.isalpha()}
-    found = [1 if word in starts or not any(map(str.isalnum, word)) else (word[:_STEM] in stems) / 2 for word in ours]
+    stems = {_stem(word) for word in starts if word.isalpha()}
+    found = [1 if word in starts or not any(map(str.isalnum, word)) else (_stem(word) in stems) / 2 for word in ours]
 
     candidates = [{*words, *pairwise(words)} for words in _sentences(article, theirs, their_spans)]
     in_place = []
@@ -78,6 +79,10 @@ def matches(article: str, summary: str, spans: list[Span]) -> Matches:
     np.minimum.at(result.in_place, owners, in_place)
     np.maximum.at(result.first_seen, owners, [starts.get(word, -1) for word in ours])
     return result
+
+
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)[:5]
 
 
 def _sentences(text: str, words: list[str], spans: list[Span]) -> list[list[str]]:
