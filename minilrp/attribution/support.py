@@ -14,7 +14,7 @@ from .method import Case
 
 # The weight of each sign, and the support below which a word is marked. `python -m benchmarks.support` fits them.
 WEIGHTS = {"found": 3.3, "in place": 0.8, "probability": 1.1, "gain": 1.0}
-MARKED_BELOW = 1.8
+MARKED_BELOW = 1.9
 _ENDING = re.compile(r"(?<=...)(?:e[ds]?|ing|s)$")
 _LARGEST_GAIN = 10.0
 

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 from tqdm import tqdm
 
@@ -14,8 +14,6 @@ from minilrp.report.safe import printable
 from minilrp.report.terminal import table_view
 from minilrp.training.team import join
 from minilrp.validation.statistics import Table
-
-Item = TypeVar("Item")
 
 
 def silence(stream: TextIO) -> None:
@@ -55,10 +53,6 @@ def show_tables(tables: Iterable[Table], as_json: bool, aside: bool = False) -> 
             show_json(table.plain())
         else:
             tqdm.write(f"\n{table_view(table, stream)}", stream)
-
-
-def progress(items: Iterable[Item], total: int | None = None) -> Iterator[Item]:
-    yield from tqdm(items, total=total, unit=" articles", delay=2, leave=False, disable=None if join().leads else True)
 
 
 class _Console(logging.Handler):

@@ -17,7 +17,7 @@ from minilrp.training.team import join
 from minilrp.validation.corpus import overview
 from minilrp.validation.statistics import Table
 
-from .console import even_if_unread, progress, say, show, show_json
+from .console import even_if_unread, say, show, show_json
 from .journal import Journal
 from .options import (
     Gather,
@@ -43,6 +43,7 @@ from .output import (
     suffix,
     write_output,
 )
+from .pace import paced
 
 _ARTICLES_A_THREAD = 4
 
@@ -142,8 +143,7 @@ class Job:
             return list(zip(chunk, work(self.model, chunk, **keywords | given), strict=True))
 
         at_once = min(self.team.everyone(articles_at_once(self.model, _ARTICLES_A_THREAD) * self.model.ops.threads()))
-        total = self.options.limit and self.options.limit - finished
-        return progress(self.team.map_in_order(results, self.examples, at_once), total)
+        return paced(results, self.examples, at_once, self.options, finished)
 
     def _journal(self, keywords: dict[str, Any]) -> Journal:
         settings = fingerprint_of(sorted(keywords.items()), self.model.fingerprint())

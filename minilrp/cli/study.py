@@ -6,7 +6,7 @@ from minilrp.report import FIGURE_SUFFIXES
 from minilrp.training.team import join
 from minilrp.validation.study import STUDIED, Study, study_tables
 
-from .console import even_if_unread, progress, say, show_tables
+from .console import even_if_unread, say, show_tables
 from .options import (
     Gather,
     Options,
@@ -21,6 +21,7 @@ from .options import (
     writing,
 )
 from .output import add_output, claiming_output
+from .pace import paced
 
 
 def add_arguments(parser: Parser) -> None:
@@ -36,7 +37,7 @@ def run(options: Options) -> None:
         model = open_model(options)
         study = Study(model, options.methods, **writing(options))
         articles = (example.article for example in readable(examples(options, readers), model, options))
-        tables = study_tables(progress(team.map_in_order(study, articles, articles_at_once(model)), options.limit))
+        tables = study_tables(paced(study, articles, articles_at_once(model), options))
         with even_if_unread(sys.stdout):
             show_tables(tables, options.json)
         if options.out and team.leads:

@@ -7,8 +7,9 @@ from minilrp.report.safe import printable
 from minilrp.text.readers import Example
 from minilrp.training.team import join
 
-from .console import progress, say, show, show_json
+from .console import say, show, show_json
 from .options import Options, Parser, add_model_and_input, articles_at_once, examples, open_model, readable, writing
+from .pace import paced
 
 
 def add_arguments(parser: Parser) -> None:
@@ -29,9 +30,9 @@ def summaries(options: Options, source: Iterator[Example]) -> Iterator[tuple[Exa
         )
         return [(example, {"id": example.id} | line) for example, line in zip(chunk, lines, strict=True)]
 
-    lines = team.map_in_order(summarize, readable(source, model, options), articles_at_once(model))
+    lines = paced(summarize, readable(source, model, options), articles_at_once(model), options)
     cut, last = 0, {}
-    for example, line in progress(lines, options.limit):
+    for example, line in lines:
         if line["tokens_read"] < line["total_tokens"]:
             cut, last = cut + 1, line
         yield example, line

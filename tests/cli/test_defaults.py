@@ -1,10 +1,14 @@
 """What the bundled model does, with no options, on texts that it was not made for."""
 
 import json
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from minilrp import progress
+from minilrp.cli import pace
 from minilrp.text.tokenizer import tokenize
 
 SHORT = "The mayor opened a new bridge on Monday."
@@ -57,3 +61,16 @@ def test_a_run_does_not_resume_over_other_given_summaries(run):
     run("explain", write_lines(*records), "--given", "--out", "out.jsonl")
     assert "other" in run("explain", "corpus.jsonl", "--out", "out.jsonl", code=2).err
     assert "other" in run("explain", write_lines(*records[::-1]), "--given", "--out", "out.jsonl", code=2).err
+
+
+def test_a_job_of_hours_says_so_after_its_first_batch(run, monkeypatch):
+    corpus = write_lines(*[{"article": "w5 w6 w7"}] * 128)
+    assert "hours" not in run("summarize", corpus).err
+    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=count(step=3600).__next__))
+    assert run("summarize", corpus).err.count("The other 96 articles will take about 3.0 hours.") == 1
+
+
+def test_long_work_within_an_article_says_so_too(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=count(step=900).__next__))
+    assert len(list(progress.in_chunks(100, 10, "Deleting"))) == 10
+    assert caplog.messages == ["Deleting for this article will take about 2.0 hours."]
