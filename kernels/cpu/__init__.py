@@ -12,6 +12,7 @@ from .optimizers import accumulate, adagrad, adam, sum_of_squares
 from .pool import set_threads, spread, threads
 from .products import add_rows, contiguous_rows, matmul, nonzero_steps, pack, redistribute, tally
 from .rowwise import normalise, rotate, self_gated
+from .sparse import through_units
 from .words import advance_beams, all_finished, best_words, softmax_rows
 
 NAME = "cpu"
@@ -24,5 +25,5 @@ __all__ = [
     "attention_backward", "attention_forward", "attention_messages", "best_words", "contiguous_rows", "crew", "empty",
     "linear", "lstm_backward", "lstm_forward", "lstm_relevance", "matmul", "nonzero_steps", "normalise", "pack",
     "redistribute", "rotate", "self_gated", "set_threads", "softmax_rows", "spread", "sum_of_squares", "tally",
-    "threads", "to_host", "xp", "zeros",
+    "threads", "through_units", "to_host", "xp", "zeros",
 ]  # fmt: skip

@@ -1,5 +1,6 @@
 """x W^T as dot products with W's own rows. Nothing is packed, so a few rows of x cost one reading of W."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from .jit import Board, In2, Out2, helper, intrinsic, kernel
 from .memory import empty
 from .pool import parts, spread, threads
 from .products import contiguous_rows, matmul
+from .sparse import sparse_product
 from .tile import REGISTERS, Emitter
 
 # _HEIGHT x WIDTH sums, and a vector of each row of x and one of W, fill the registers.
 _HEIGHT, WIDTH = 6 if REGISTERS == 32 else 3, 4
-_AHEAD_BYTES = 1 << 13
+_AHEAD_BYTES = 1 << 14
 _FEW_ROWS = 64  # with more, packing the weights pays
 _SHARED_FROM = 1 << 23  # multiply-adds that pay for waking a thread
 _CHUNK_BYTES = 1 << 18
@@ -25,10 +27,17 @@ _index, _lane = ir.IntType(64), ir.IntType(32)
 
 
 def linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
-    """x @ weight.T + bias, for x [rows, inputs]. Its last bits depend on whether the rows are few."""
+    """x @ weight.T + bias, for x [rows, inputs]. Its last bits depend on whether the rows are few.
+
+    A weight that is stored by columns suits an x that is mostly zeros.
+    """
     board, size = current_board(), x.itemsize
-    plain = x.shape[1] == weight.shape[1] and x.dtype == weight.dtype and weight.strides[1] == size
-    if not plain or (board is None and len(x) > _FEW_ROWS) or (bias is not None and bias.shape != weight.shape[:1]):
+    fits = (
+        x.shape[1] == weight.shape[1] and x.dtype == weight.dtype and (bias is None or bias.shape == weight.shape[:1])
+    )
+    if fits and weight.strides[0] == size:
+        return sparse_product(x, weight.T) if bias is None else sparse_product(x, weight.T) + bias
+    if not fits or weight.strides[1] != size or (board is None and len(x) > _FEW_ROWS):
         return matmul(x, weight.T, add=bias)
     x, out = contiguous_rows(x), empty((len(x), len(weight)), x.dtype)
     add = weight[:1, :0] if bias is None else contiguous_rows(bias)[None]
@@ -48,21 +57,24 @@ class _DotEmitter(Emitter):
         super().__init__(context, builder, dtype)
         self.narrow = Emitter(context, builder, dtype, WIDTH)  # for one row of the tile's results
 
-    def pick(self, first: Any, second: Any, lanes: range) -> Any:
+    def pick(self, first: Any, second: Any, lanes: Sequence[int]) -> Any:
         return self.builder.shuffle_vector(first, second, ir.VectorType(_lane, len(lanes))(list(lanes)))
 
     def totals(self, vectors: list[Any]) -> Any:
         """The sum of each vector's lanes, side by side."""
-        while len(vectors) > 1 or vectors[0].type.count > WIDTH:
-            count = vectors[0].type.count
-            if count > WIDTH:
-                halves = range(count // 2), range(count // 2, count)
-                vectors = [self.builder.fadd(*(self.pick(v, v, half) for half in halves)) for v in vectors]
-            else:
-                pairs = zip(vectors[::2], vectors[1::2], strict=True)
-                neighbours = range(0, 2 * count, 2), range(1, 2 * count, 2)
-                vectors = [self.builder.fadd(*(self.pick(*pair, lanes) for lanes in neighbours)) for pair in pairs]
-        return vectors[0]
+        add = self.builder.fadd
+        if self.lanes < WIDTH:
+            vectors = [self.pick(vector, vector.type(None), range(WIDTH)) for vector in vectors]
+        count = vectors[0].type.count
+        # Neighbouring lanes are added within groups of four, where shuffles are cheap, and then the groups.
+        evens = [group + side + n for group in range(0, count, WIDTH) for side in (0, count) for n in (0, 2)]
+        while len(vectors) > 1:
+            pairs = zip(vectors[::2], vectors[1::2], strict=True)
+            vectors = [add(self.pick(*pair, evens), self.pick(*pair, [n + 1 for n in evens])) for pair in pairs]
+        (total,) = vectors
+        while (count := count // 2) >= WIDTH:
+            total = add(self.pick(total, total, range(count)), self.pick(total, total, range(count, 2 * count)))
+        return total
 
     def dots(self, height: int, arrays: list[Any], top: Any, left: Any, ahead: Any, pace: Any) -> None:
         b, element, (x, weight, add, out) = self.builder, self.vector.element, arrays
@@ -83,13 +95,14 @@ class _DotEmitter(Emitter):
                     b.store(self.multiply_add(values, weights, b.load(totals[j])), totals[j])
 
         depth = self.extent(x, 1)
-        whole, far = b.and_(depth, _index(-self.lanes)), b.gep(starts[1][0], [ahead])
-        with cgutils.for_range_slice(b, _index(0), whole, _index(self.lanes)) as (k, count):
-            for line in range(lines := max(WIDTH * self.lanes * self.size // 64, 1)):
-                self.prefetch(b.gep(far, [b.mul(b.add(b.mul(count, _index(lines)), _index(line)), pace)]), 0, level=2)
+        whole, far = b.and_(depth, _index(-self.lanes)), cgutils.alloca_once_value(b, b.gep(starts[1][0], [ahead]))
+        with self.rolled_loop(whole, self.lanes) as k:
+            for _ in range(max(WIDTH * self.lanes * self.size // 64, 1)):
+                self.prefetch(b.load(far), 0, level=1)
+                b.store(b.gep(b.load(far), [pace]), far)
             step(k, lambda pointer: b.load(pointer, align=self.size))
-        with cgutils.for_range_slice(b, whole, depth, _index(self.lanes)) as (k, _):
-            step(k, lambda pointer: self.load_lanes(pointer, self.inside(x, k)))
+        with b.if_then(b.icmp_signed("<", whole, depth), likely=False):
+            step(whole, lambda pointer: self.load_lanes(pointer, self.inside(x, whole)))
         for row, totals in zip(rows, sums, strict=True):
             result = self.totals([b.load(total) for total in totals])
             self.narrow.store(b.fadd(result, self.narrow.load_or(add, row, left, 0.0)), out, row, left)
@@ -127,7 +140,8 @@ def multiply_rows(x: In2, weight: In2, add: In2, out: Out2) -> None:
 
 @helper
 def _chunk_of_linear(x: In2, weight: In2, add: In2, out: Out2, step: int, chunk: int) -> None:
-    columns = slice(chunk * step, (chunk + 1) * step)
+    left = ((len(weight) - 1) // step - chunk) * step  # the last chunk is taken first, and memory is best read forwards
+    columns = slice(left, left + step)
     multiply_rows(x, weight[columns], add[:, columns], out[:, columns])
 
 

@@ -11,8 +11,10 @@ from .pool import parts, spread, threads
 from .row_tile import PANELS, multiply_row
 from .tile import PANEL_BYTES, ROWS, multiply_tile
 
-# A block of a and a block of b fit the second-level cache together.
-_BLOCK_ROWS, _BLOCK_DEPTH, _BLOCK_COLUMNS = 16 * ROWS, 256, 256
+# A block of a stays in the second-level cache while b's panels pass by. The deeper the blocks, the less often the
+# result is visited; but a transposed a is copied block by block, and that copy has to stay small.
+_BLOCK_ROWS, _BLOCK_DEPTH, _TRANSPOSED_DEPTH = 16 * ROWS, 1024, 256
+_FEW_ROWS_BLOCK, _MANY_ROWS_BLOCK = 1 << 16, 1 << 19  # elements of b: for the second-level cache, and for the third
 _SHARED_FROM = 1 << 23  # multiply-adds that pay for waking a thread
 _MEMORY_BOUND_ROWS = 8  # with fewer rows, reading b takes as long as it does with this many
 
@@ -86,14 +88,18 @@ def _share_out(a: np.ndarray, b: np.ndarray, add: Any, scale: Any, out: np.ndarr
     width = PANEL_BYTES // a.itemsize
     batch_axis = int(out.shape[1] > out.shape[0])
     axis = batch_axis if out.shape[batch_axis] >= lanes else 2 + int(out.shape[3] > out.shape[2])
+    transposed = a.strides[2] == a.itemsize
+    blocks = -(-a.shape[3] // (_TRANSPOSED_DEPTH if transposed else _BLOCK_DEPTH))
+    depth = -(-a.shape[3] // blocks) if blocks else 1  # it never depends on the rows, and so neither does a sum
 
     def multiply(part: slice) -> None:
         def cut(array: np.ndarray, summed: int = -1) -> np.ndarray:
             whole = axis == summed or array.shape[axis] != out.shape[axis]
             return array if whole else array[(slice(None),) * axis + (part,)]
 
-        panels = empty((_BLOCK_COLUMNS // width, min(a.shape[3], _BLOCK_DEPTH), width), a.dtype)
-        block = empty((min(a.shape[3], _BLOCK_DEPTH), _BLOCK_ROWS), a.dtype)
+        elements = _MANY_ROWS_BLOCK if cut(a, 3).shape[2] > _BLOCK_ROWS and not transposed else _FEW_ROWS_BLOCK
+        panels = empty((-(-min(elements // depth, b.shape[3]) // width), depth, width), a.dtype)
+        block = empty((depth * transposed, _BLOCK_ROWS), a.dtype)
         _multiply(cut(a, 3), cut(b, 2), cut(add), cut(scale), cut(out), panels, block)
 
     spread(multiply, parts(out.shape[axis], lanes, width if axis == 3 else 1))
@@ -169,18 +175,19 @@ def _item(array: In4, i: int, j: int) -> In2:
 
 @kernel
 def _multiply(a: In4, b: In4, add: In4, scale: In4, out: Out4, panels: Out3, block: Out2) -> None:
+    depth, breadth = panels.shape[1], len(panels) * panels.shape[2]
     for item in range(out.shape[0] * out.shape[1]):
         i, j = divmod(item, out.shape[1])
-        for near in range(0, max(a.shape[3], 1), _BLOCK_DEPTH):
-            depths = slice(near, near + _BLOCK_DEPTH)
+        for near in range(0, max(a.shape[3], 1), depth):
+            depths = slice(near, near + depth)
             so_far = out[i, j] if near else _item(add, i, j)
-            for left in range(0, out.shape[3], _BLOCK_COLUMNS):
-                columns = slice(left, left + _BLOCK_COLUMNS)
+            for left in range(0, out.shape[3], breadth):
+                columns = slice(left, left + breadth)
                 fill_panels(_item(b, i, j)[depths, columns], panels)
                 for top in range(0, out.shape[2], _BLOCK_ROWS):
                     rows = slice(top, top + _BLOCK_ROWS)
                     part = _item(a, i, j)[rows, depths]
-                    if part.strides[0] == a.itemsize:  # transposed: its long strides would evict each other
+                    if len(block):  # transposed: its long strides would evict each other
                         for k in range(part.shape[1]):
                             _copy(row(part[:, k]), row(block[k]))
                         part = block[: part.shape[1], : len(part)].T

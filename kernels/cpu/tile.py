@@ -5,6 +5,8 @@ a thread pool of its own. This loop reads weights that were packed once, and add
 on the number of rows, so a batch mate cannot change even the last bit of a result.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -58,6 +60,20 @@ class Emitter:
     def prefetch(self, pointer: Any, ahead: int, level: int) -> None:
         target = self.builder.gep(self.builder.bitcast(pointer, _bytes), [_index(ahead)])
         self.call("llvm.prefetch.p0", ir.VoidType(), target, _lane(0), _lane(4 - level), _lane(1))
+
+    @contextmanager
+    def rolled_loop(self, stop: Any, step: int) -> Iterator[Any]:
+        """range(0, stop, step), with a counter that LLVM cannot follow. Unrolling would spill the sums to memory."""
+        b = self.builder
+        counter, (body, after) = cgutils.alloca_once_value(b, _index(0)), (b.append_basic_block() for _ in range(2))
+        b.cbranch(b.icmp_signed("<", _index(0), stop), body, after)
+        b.position_at_end(body)
+        yield b.load(counter)
+        b.store(
+            b.asm(ir.FunctionType(_index, [_index]), "", "=r,0", [b.add(b.load(counter), _index(step))], False), counter
+        )
+        b.cbranch(b.icmp_signed("<", b.load(counter), stop), body, after)
+        b.position_at_end(after)
 
     def inside(self, array: Any, column: Any) -> Any:
         """Which lanes from `column` on lie within the array."""

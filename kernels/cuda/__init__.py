@@ -9,7 +9,7 @@ from .lstm import lstm_backward, lstm_forward, lstm_relevance
 from .memory import empty, to_host, zeros
 from .optimizers import accumulate, adagrad, adam, sum_of_squares
 from .pool import crew, set_threads, spread, threads
-from .products import add_rows, contiguous_rows, linear, matmul, nonzero_steps, pack, redistribute, tally
+from .products import add_rows, contiguous_rows, linear, matmul, nonzero_steps, pack, redistribute, tally, through_units
 from .rowwise import normalise, rotate, self_gated
 from .words import advance_beams, all_finished, best_words, softmax_rows
 
@@ -22,5 +22,5 @@ __all__ = [
     "attention_backward", "attention_forward", "attention_messages", "best_words", "contiguous_rows", "crew", "empty",
     "linear", "lstm_backward", "lstm_forward", "lstm_relevance", "matmul", "nonzero_steps", "normalise", "open_device",
     "pack", "redistribute", "rotate", "self_gated", "set_threads", "softmax_rows", "spread", "sum_of_squares", "tally",
-    "threads", "to_host", "xp", "zeros",
+    "threads", "through_units", "to_host", "xp", "zeros",
 ]  # fmt: skip

@@ -61,6 +61,10 @@ def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     return matmul(x, weight.T, add=bias)
 
 
+def through_units(x: Array, first: Array, slopes: Array, positions: Array, second: Array) -> Array:
+    return matmul(matmul(x, first) * slopes[positions], second)
+
+
 def contiguous_rows(array: Array) -> Array:
     return array if array.strides[-1] == array.itemsize else cupy.ascontiguousarray(array)
 

@@ -68,3 +68,17 @@ def test_a_crew_is_dismissed_after_an_error(ops):
     with pytest.raises(ValueError, match="cannot multiply"), ops.crew():
         ops.linear(ops.xp.ones((1, 3)), ops.xp.ones((2, 4)), None)
     assert ops.threads() == threads
+
+
+@pytest.mark.usefixtures("working")
+@pytest.mark.parametrize("active", [0.0, 0.07, 0.6])
+def test_products_that_pass_over_zeros(ops, precision, active):
+    rng, (dtype, tolerance), on_device = np.random.default_rng(0), precision, ops.xp.asarray
+    x, down, up = (rng.standard_normal(shape).astype(dtype) for shape in ((150, 21), (90, 21), (90, 21)))
+    slopes, positions = (rng.random((70, 90)) * (rng.random((70, 90)) < active)).astype(dtype), rng.integers(0, 70, 150)
+    for rows in (1, 70):
+        assert_close(
+            ops, ops.linear(on_device(slopes[:rows]), on_device(down).T, None), slopes[:rows] @ down, tolerance
+        )
+    found = ops.through_units(on_device(x), on_device(down).T, *map(on_device, (slopes, positions, up)))
+    assert_close(ops, found, (x.astype(float) @ down.T * slopes[positions]) @ up, tolerance)

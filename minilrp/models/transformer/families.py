@@ -1,8 +1,11 @@
 """T5, BART and Llama: each is a way to compose the same layers from a checkpoint's arrays."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from minilrp.engine.backend import Array
 from minilrp.errors import InputError
@@ -225,6 +228,8 @@ class Parts(NamedTuple):
         name = f"{block}.feed_forward"
         up = self.dense(f"{name}.up", f"{at}.{keys[0]}", units, self.width)
         down = self.dense(f"{name}.down", f"{at}.{keys[1]}", self.width, units)
+        if activation == "relu":  # then the columns of the few active units are all that is read
+            down = replace(down, weight=_by_columns(down.weight))
         signal = self.dense(f"{name}.signal", f"{at}.{keys[2]}", units, self.width) if keys[2:] else None
         function, gate = _ACTIVATIONS[activation](f"{name}.activation"), Gate(f"{name}.gate") if signal else None
         return self._residual(FeedForward(name, up, function, down, signal, gate), norm)
@@ -236,6 +241,14 @@ class Parts(NamedTuple):
 
 def _stack(name: str, blocks: list[Block], **ends: Any) -> Stack:
     return Stack(name, blocks, [Stop(f"{name}.{n}.stop") for n in range(len(blocks) + 1)], **ends)
+
+
+def _by_columns(weight: np.ndarray) -> np.ndarray:
+    """A few rows at a time stay in the cache, which makes this several times quicker than `np.asfortranarray`."""
+    copy = np.empty(weight.shape, weight.dtype, order="F")
+    for top in range(0, len(weight), 8):
+        copy[top : top + 8] = weight[top : top + 8]
+    return copy
 
 
 def _refuse(files: Files, *features: str) -> None:

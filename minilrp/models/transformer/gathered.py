@@ -176,7 +176,11 @@ class GatheredWalk:
             )
             return after[0] / (z + (z == 0))
 
-        hidden, slopes = self._dense(layer.down, gradient), self.recorded.once(layer, slope)
+        slopes = self.recorded.once(layer, slope)
+        if layer.gate is None and layer.up.bias is None and layer.down.bias is None:
+            through = as_rows(gradient), layer.down.weight, slopes, positions.ravel(), layer.up.weight
+            return self.ops.through_units(*through).reshape(gradient.shape)
+        hidden = self._dense(layer.down, gradient)
         if layer.gate is None or layer.signal is None:
             hidden *= slopes[positions]
             return self._dense(layer.up, hidden)
@@ -230,10 +234,10 @@ class GatheredWalk:
         layer, (maps, count) = messages.attention, positions.shape
 
         def gradient(weights: Array, vectors: Array) -> Array:
-            if count < weights.shape[3]:
-                weights = self.xp.take_along_axis(weights, positions[None, :, None], 3)
+            weights = weights.swapaxes(2, 3)
             out = self.ops.empty((maps, count, len(vectors), vectors.shape[3]), vectors.dtype)
-            self.ops.matmul(weights.swapaxes(2, 3), vectors, out=out.transpose(2, 0, 1, 3))
+            own = weights[:, self.maps, positions] if count < weights.shape[2] else weights
+            self.ops.matmul(own, vectors, out=out.transpose(2, 0, 1, 3))
             return out.reshape(maps, count, -1)
 
         d_keys = gradient(*messages.to_keys)

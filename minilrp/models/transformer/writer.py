@@ -112,7 +112,6 @@ class Writer:
             self.trees.append(Tree(network, trunk, cached))
         self.roots = [Node(tuple(ids[-Drafts.LONGEST_MATCH :].tolist()), np.zeros(0, int)) for ids in openings]
         self.beams: dict[int, Node] = {}
-        self.passes = self.rows = 0
 
     def __call__(self, tokens: Array, parents: Array, scores: Array) -> Prediction:
         live, earlier = np.flatnonzero(to_host(scores) > -np.inf).tolist(), self.beams
@@ -164,5 +163,3 @@ class Writer:
         states = untaped(network.decoder, vectors, Scope(positions, cache=attend), cross)
         for node, logits in zip(nodes, network.output.of_all_tokens(states[0]), strict=True):
             node.logits = logits
-        self.passes += 1
-        self.rows += len(nodes)
