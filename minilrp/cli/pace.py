@@ -14,7 +14,8 @@ from minilrp.training.team import join
 
 from .options import Options, open_readers
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _COMPILING_SECONDS = 60  # a first batch that takes less may have been slow only because it compiled kernels
 
 
@@ -41,7 +42,7 @@ def _count(options: Options) -> int | None:
     logging.disable()  # what a reader has to say, the run itself says
     try:
         readers = [] if options.input == "-" else open_readers(options)
-        if readers and all(path.is_file() for reader in readers for path in reader.paths):
+        if readers and all(reader.files for reader in readers):
             return sum(1 for _ in islice(chain(*readers), options.limit))
     except InputError:  # the run reports it when it gets there, after the results before it
         pass
