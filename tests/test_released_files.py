@@ -30,3 +30,17 @@ def test_results_version_1():
         ["gradient"],
     )
     close([v.score.fall, e.relevance.sum(), e.ledger["source words"].sum()], [0.3489658, 1.5761698, 1.5761698], 1e-5)
+    assert (v.verdict, v.truthful, v.lead, e.support, e.model) == ("truthful", True, None, None, "")
+
+
+def test_results_version_2():
+    v, prediction = minilrp.load_results(RELEASED / "results-2.h5")
+    e = v.explanation
+    assert (v.verdict, e.given, e.unwritable, list(e.beside), prediction.answer) == (
+        "not shown",
+        True,
+        [2],
+        ["cues"],
+        "class",
+    )
+    close([v.score.leads["context"].value, e.support.sum(), e.earlier.sum()], [0.020320, 25.551548, -1.387947], 1e-5)

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from tiny_models import close, own_model, random_model, random_text
+from tiny_transformers import tiny_transformer
 
 import minilrp
 from minilrp.attribution.methods import METHODS
 from minilrp.report.page import write_page
+from minilrp.text.tokenizer import tokenize
 from minilrp.validation.study import Study, study_tables
 
 FAMILIES = {
@@ -14,8 +16,11 @@ FAMILIES = {
     "pointer": lambda folder: random_model(pointer=True),
     "classifier": lambda folder: own_model(),
     "regressor": lambda folder: own_model(regressor=True),
+    "T5": lambda folder: minilrp.load(tiny_transformer("t5", folder), "cpu"),
+    "BART": lambda folder: minilrp.load(tiny_transformer("bart", folder), "cpu"),
+    "Llama": lambda folder: minilrp.load(tiny_transformer("llama", folder), "cpu", prompt="Be brief."),
 }
-ARTICLES = [random_text(length, length, 30) for length in (17, 4, 17, 9)]
+ARTICLES = [random_text(length, length, 30) for length in (12, 4, 12, 7)]
 SHORT = {"min_words": 1, "max_words": 6}
 
 
@@ -37,7 +42,8 @@ def pair(model):
 
 def test_words_stand_where_their_spans_say(pair):
     for tokens in pair:
-        assert [tokens.text[start:stop].lower() for start, stop in tokens.spans] == [w.lower() for w in tokens.words]
+        shown = [tokens.text[start:stop] for start, stop in tokens.spans]
+        assert ["".join(tokenize(text)) for text in shown] == tokens.words
         owners = tokens.owners[tokens.owners >= 0]
         assert (np.diff(owners) >= 0).all()
         assert set(owners) == set(range(len(tokens.words)))
