@@ -1,11 +1,8 @@
 """T5, BART and Llama: each is a way to compose the same layers from a checkpoint's arrays."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from minilrp.engine.backend import Array
 from minilrp.errors import InputError
@@ -192,8 +189,8 @@ class Parts(NamedTuple):
         at = next((at for at in places if self.files.has(f"{at}.weight")), places[0])
         return self.files.array(f"{at}.weight", self.files.config["vocab_size"], self.width)
 
-    def dense(self, name: str, at: str, outputs: int, inputs: int) -> Dense:
-        weight = self.files.array(f"{at}.weight", outputs, inputs)
+    def dense(self, name: str, at: str, outputs: int, inputs: int, by_columns: bool = False) -> Dense:
+        weight = self.files.array(f"{at}.weight", outputs, inputs, by_columns=by_columns)
         return Projection(name, weight, self.files.array(f"{at}.bias", outputs) if self.biased else None)
 
     def norm(self, name: str, at: str) -> Any:
@@ -227,9 +224,8 @@ class Parts(NamedTuple):
             raise InputError(f"{self.files.name} has the activation {activation!r}, which is not supported")
         name = f"{block}.feed_forward"
         up = self.dense(f"{name}.up", f"{at}.{keys[0]}", units, self.width)
-        down = self.dense(f"{name}.down", f"{at}.{keys[1]}", self.width, units)
-        if activation == "relu":  # then the columns of the few active units are all that is read
-            down = replace(down, weight=_by_columns(down.weight))
+        # After a ReLU, the columns of the few active units are all that is read.
+        down = self.dense(f"{name}.down", f"{at}.{keys[1]}", self.width, units, by_columns=activation == "relu")
         signal = self.dense(f"{name}.signal", f"{at}.{keys[2]}", units, self.width) if keys[2:] else None
         function, gate = _ACTIVATIONS[activation](f"{name}.activation"), Gate(f"{name}.gate") if signal else None
         return self._residual(FeedForward(name, up, function, down, signal, gate), norm)
@@ -241,14 +237,6 @@ class Parts(NamedTuple):
 
 def _stack(name: str, blocks: list[Block], **ends: Any) -> Stack:
     return Stack(name, blocks, [Stop(f"{name}.{n}.stop") for n in range(len(blocks) + 1)], **ends)
-
-
-def _by_columns(weight: np.ndarray) -> np.ndarray:
-    """A few rows at a time stay in the cache, which makes this several times quicker than `np.asfortranarray`."""
-    copy = np.empty(weight.shape, weight.dtype, order="F")
-    for top in range(0, len(weight), 8):
-        copy[top : top + 8] = weight[top : top + 8]
-    return copy
 
 
 def _refuse(files: Files, *features: str) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
-import ml_dtypes
 import numpy as np
 from huggingface_hub import errors
 from safetensors import SafetensorError, safe_open
@@ -16,7 +15,7 @@ from minilrp.storage import PathLike
 from minilrp.text.readers.sources import first_line
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
-_DTYPES = {"F32": np.float32, "F64": np.float64, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
+_DTYPES: dict[str, Any] = {"F32": np.float32, "F64": np.float64, "F16": np.float16, "BF16": "bfloat16"}
 
 
 class Files:
@@ -96,7 +95,7 @@ class Files:
     def has(self, key: str) -> bool:
         return key in self._stored
 
-    def array(self, key: str, *shape: int) -> np.ndarray:
+    def array(self, key: str, *shape: int, by_columns: bool = False) -> np.ndarray:
         """In float32, unless it is float64. An array that needs no conversion is mapped from its file, not copied."""
         if key not in self._stored:
             raise InputError(f"{self.name} lacks the array {key}")
@@ -105,10 +104,21 @@ class Files:
             raise InputError(f"{self.name}: {key} has shape {tuple(entry['shape'])}, but config.json asks for {shape}")
         if entry["dtype"] not in _DTYPES:
             raise InputError(f"{self.name}: {key} is {entry['dtype']}; quantized weights cannot be read")
+        if entry["dtype"] == "BF16":
+            import ml_dtypes  # noqa: F401  It teaches NumPy that name, and takes time to load.
         stored = np.dtype(_DTYPES[entry["dtype"]])
-        data = _mapped(path) if stored.itemsize < 4 else self._mapped(path)  # what is converted is unmapped at once
+        dtype = np.dtype(np.float32) if stored.itemsize < 4 else stored
+        data = _mapped(path) if by_columns or dtype != stored else self._mapped(path)  # once copied, it is unmapped
         array = data[start:][slice(*entry["data_offsets"])].view(stored).reshape(shape)
-        return np.require(array, np.float32 if stored.itemsize < 4 else stored, "A")
+        return _by_columns(array, dtype) if by_columns else np.require(array, dtype, "A")
+
+
+def _by_columns(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A few rows at a time stay in the cache, which makes this several times quicker than `np.asfortranarray`."""
+    copy = np.empty(array.shape, dtype, order="F")
+    for top in range(0, len(array), 8):
+        copy[top : top + 8] = array[top : top + 8]
+    return copy
 
 
 def _mapped(path: Path) -> np.ndarray:

@@ -49,9 +49,11 @@ class Recorded:
 
 
 class GatheredWalk:
-    """Some maps' way back. At each stop, the `most` positions with the most relevance go on; with None, all do."""
+    """Some maps' way back. `most` says for each stack how many positions go on at a stop: those with most relevance."""
 
-    def __init__(self, recorded: Recorded, rule_of: Callable[[Layer], Rule], most: int | None, like: Array) -> None:
+    def __init__(
+        self, recorded: Recorded, rule_of: Callable[[Layer], Rule], most: Mapping[Stack, int], like: Array
+    ) -> None:
         self.recorded, self.records, self.rule_of, self.most = recorded, recorded.records, rule_of, most
         self.ops, self.xp, self.maps = (
             backend_of(like),
@@ -70,7 +72,7 @@ class GatheredWalk:
             return None, decoded
         tokens = self._tokens(encoder)
         positions = self._stop(
-            encoder.stops[-1], sum(m.totals for m in crossing), sum(m.sizes for m in crossing), tokens
+            encoder, encoder.stops[-1], sum(m.totals for m in crossing), sum(m.sizes for m in crossing), tokens
         )
         gradient = self._received(crossing.pop(), positions)
         while crossing:
@@ -96,11 +98,11 @@ class GatheredWalk:
             if stop is stack.stops[0] and stack.learned is None:  # a token's total needs no more products
                 tokens[:, : totals.shape[1]] += totals
                 return tokens
-            if self.most is not None:  # a total can be small where large parts cancel
+            if totals.shape[1] > self.most[stack]:  # a total can be small where large parts cancel
                 sizes[self.maps, rows.positions] += abs(own_totals) + self.xp.sqrt(
                     self.xp.einsum("mrf,mrf->mr", own, own)
                 )
-            positions = self._stop(stop, totals, sizes, tokens)
+            positions = self._stop(stack, stop, totals, sizes, tokens)
             gradient = self._received(messages, positions)
             if block.attention.norm_first:
                 gradient = self._norm(block.attention.norm, positions, gradient)
@@ -112,12 +114,12 @@ class GatheredWalk:
         tokens[self.maps, rows.positions] += (gradient * vectors[0][rows.positions]).sum(-1)
         return tokens
 
-    def _stop(self, stop: Stop, totals: Array, sizes: Array, tokens: Array) -> Array:
+    def _stop(self, stack: Stack, stop: Stop, totals: Array, sizes: Array, tokens: Array) -> Array:
         """The positions that go on. The others' totals go to their tokens."""
-        xp, length = self.xp, totals.shape[1]
-        if self.most is None or length <= self.most:
+        xp, length, most = self.xp, totals.shape[1], self.most[stack]
+        if length <= most:
             return xp.broadcast_to(xp.arange(length), totals.shape)
-        self.going[stop] = xp.sort(xp.argpartition(-sizes, self.most - 1, axis=1)[:, : self.most], axis=1)
+        self.going[stop] = xp.sort(xp.argpartition(-sizes, most - 1, axis=1)[:, :most], axis=1)
         totals[self.maps, self.going[stop]] = 0
         tokens[:, :length] += totals
         self.routes[STOPPED_EARLY] += totals.sum(1)

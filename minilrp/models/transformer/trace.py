@@ -25,7 +25,8 @@ from .gathered import BIASES, POSITIONS, SOFTMAX, GatheredWalk, Recorded, Rows
 from .network import Network, Stack
 
 _LEAST_GOING_ON = 8  # positions, however short the article
-_BYTES_A_WALK = 1 << 29
+_DECODER_POSITIONS = 240  # in an encoder-decoder's decoder, the share is of the source's length but at most of this
+_BYTES_A_WALK = 3 << 27
 _ROWS_A_WALK = 100  # for each of the back end's GROUP: enough to pay for laying out the weights
 _KINDS = {"bias": BIASES, "stabiliser": "stabilisers", "softmax": SOFTMAX, "cut": "attention cut"}
 
@@ -104,14 +105,23 @@ class TransformerTrace(Trace):
         count = min(maps, lanes * -(-maps // (max(most, 1) * lanes)))
         return [slice(maps * n // count, maps * (n + 1) // count) for n in reversed(range(count))]
 
-    def _going_on(self, walk: Walk) -> int | None:
-        return None if walk.share == 1 else max(math.ceil(walk.share * len(self.source.ids)), _LEAST_GOING_ON)
+    def _going_on(self, walk: Walk) -> dict[Stack, int]:
+        """It does not depend on the summary, so that later words cannot change a map."""
+        network, tokens = self.network, len(self.source.ids)
+        counted = {network.decoder: tokens}
+        if network.encoder is not None:
+            counted = {network.encoder: tokens, network.decoder: min(tokens, _DECODER_POSITIONS)}
+        if walk.share == 1:
+            return dict.fromkeys(counted, tokens + self.first + len(self.summary.ids))
+        return {stack: max(math.ceil(walk.share * count), _LEAST_GOING_ON) for stack, count in counted.items()}
 
     def _maps_gathered(self, chosen: np.ndarray, walk: Walk) -> int:
         """Each attention keeps two arrays of heads x rows x positions; cross-attention's wait for the encoder."""
         decoded, tokens = self.first + 1 + int(np.flatnonzero(chosen.any(0))[-1]), len(self.source.ids)
-        most, blocks = self._going_on(walk) or math.inf, self.network.decoder.blocks
-        rows, waiting = min(most, max(decoded, tokens)), min(most, decoded) * len(blocks) * bool(self.network.encoder)
+        most, encoder, blocks = self._going_on(walk), self.network.encoder, self.network.decoder.blocks
+        rows, waiting = min(most[self.network.decoder], decoded), 0
+        if encoder is not None:
+            rows, waiting = max(rows, min(most[encoder], tokens)), rows * len(blocks)
         heads = len(blocks[0].attention.branch.query.weight) // blocks[0].attention.branch.heads.size
         a_map = 2 * heads * (rows + waiting) * max(decoded, tokens) * self.dtype.itemsize
         return int(min(_BYTES_A_WALK // self.ops.threads() // a_map, _ROWS_A_WALK * self.ops.GROUP // rows))
