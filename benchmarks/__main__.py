@@ -77,7 +77,7 @@ def transformer_table(peers: list[str], options: argparse.Namespace) -> Iterator
     """Both kinds of map stand against the peer's AttnLRP."""
     yield from header("Model", "Tokens", "Work", "minilrp", *peers, "Against the faster peer")
     call = partial(in_worker, worker="pretrained.worker", environment={"TRANSFORMERS_VERBOSITY": "error"})
-    their_works = [work.replace("attn", "").replace("lrp", "attnlrp") for work in options.works]
+    their_works = ["attnlrp" if work == "lrp" else work for work in options.works]
     for model, size in product(options.models, options.tokens):
         with tempfile.TemporaryDirectory() as folder:
             call("write_job", path := str(Path(folder, "job.json")), MODELS[model], size, options.works, options.data)

@@ -3,10 +3,12 @@
 import random
 from itertools import islice
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
 import minilrp
+from minilrp.models.transformer.writer import Writer
 from minilrp.text.sample import SAMPLE
 
 MODELS = {
@@ -54,6 +56,23 @@ def long_articles(data: str | None, words: int) -> Any:
     return (" ".join(rng.choices(lines, k=words // 8)) for _ in range(1000))
 
 
+class Renormalising(Writer):
+    """CTranslate2 bans tokens before the softmax, where `transformers` and minilrp ban them after it.
+
+    That can change which beam wins, so its summaries are checked against a search that does the same.
+    """
+
+    texts: list[list[int]] | None = None
+
+    def __call__(self, tokens: Any, parents: Any, scores: Any) -> Any:
+        prediction, earlier = super().__call__(tokens, parents, scores), self.texts
+        self.texts = [[*earlier[row], tokens[n, 0]] if earlier else [] for n, row in enumerate(parents)]
+        for logits, text in zip(prediction.logits, self.texts, strict=True):
+            repeats = [text[n] for n in range(2, len(text)) if self.memory and text[n - 2 : n] == text[-2:]]
+            logits[[*self.ends, *repeats]] = -np.inf
+        return prediction
+
+
 def prepare(name: str, size: str, works: list[str], data: str | None) -> Job:
     model = minilrp.load(name, "cpu")
     most = 512 if size == MIXED else int(size)
@@ -75,9 +94,13 @@ def prepare(name: str, size: str, works: list[str], data: str | None) -> Job:
     mapped["owners"] = sources[0].owners.tolist()
 
     expected: dict[str, Any] = {}
+    rewritten = [sources[n] for batch in batches for n in batch]
     for work in BEAMS.keys() & works:
-        found = written([sources[n] for batch in batches for n in batch], BEAMS[work])
-        expected[work] = {"ids": [each.ids.tolist() for each in found], "texts": [each.text for each in found]}
+        found = written(rewritten, BEAMS[work])
+        expected[work] = {"minilrp": [each.text for each in found], "PyTorch": [each.ids.tolist() for each in found]}
+        with mock.patch("minilrp.models.transformer.model.Writer", Renormalising):
+            found = written(rewritten, BEAMS[work]) if work == "beam" else found
+        expected[work]["CTranslate2"] = [each.ids.tolist() for each in found]
     targets = model.targets(summaries, sources)
     if "score" in works:  # the sum over words leaves out line breaks
         scores = model.log_probabilities([each.ids for each in sources], [each.ids for each in targets])
@@ -95,7 +118,7 @@ def prepare(name: str, size: str, works: list[str], data: str | None) -> Job:
 def check(job: Job, work: str, result: Any, contender: str) -> None:
     """A near tie may send a search another way, so only most summaries need be the same."""
     if work in BEAMS:
-        expected = job.expected[work]["texts" if contender == "minilrp" else "ids"]
+        expected = job.expected[work][contender]
         gap, allowed = np.mean([a != b for a, b in zip(result, expected, strict=True)]), 0.4
     elif work == "lrp":  # it has no peer; the tests hold it to the layers' own rules
         gap, allowed = result.imbalance, 1e-4
