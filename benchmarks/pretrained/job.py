@@ -80,7 +80,8 @@ def prepare(name: str, size: str, works: list[str], data: str | None) -> Job:
     if size == MIXED:
         articles = [" ".join(text.split()[:words]) for text, words in zip(articles, _MIXED_LENGTHS, strict=True)]
     sources, blocks = model.read(articles, most), bool(model.settings.opening)
-    batches = [list(range(len(articles)))] if size == MIXED else [[0], [1], [2]]
+    large = model.parameter_count > 1e8  # then fewer articles are written, and fewer words mapped
+    batches = [list(range(len(articles)))] if size == MIXED else [[n] for n in range(3 if large else len(articles))]
 
     def written(sources: list, beam: int, tokens: int = WRITTEN) -> list:
         return model.summaries(sources, beam=beam, min_words=tokens, max_words=tokens, block_trigrams=blocks)
@@ -88,7 +89,7 @@ def prepare(name: str, size: str, works: list[str], data: str | None) -> Job:
     summaries = [each.text for each in written(sources, 1)]
     (longer,) = written(sources[:1], 1, 2 * WRITTEN)
     explained = model.target(longer.text[: longer.spans[:WRITTEN][-1][1]], sources[0])
-    words = list(range(len(explained.words)))[:: -5 if model.parameter_count > 1e8 else -1][::-1]
+    words = list(range(len(explained.words)))[:: -5 if large else -1][::-1]
     tokens = [np.flatnonzero(row).tolist() for row in explained.members(words)]
     mapped = {"text": explained.text, "ids": explained.ids.tolist(), "words": words, "tokens": tokens}
     mapped["owners"] = sources[0].owners.tolist()

@@ -44,7 +44,8 @@ class RelativePositions(Layer):
 
     def forward(self, *, queries: Array, keys: Array) -> tuple[Array, Array]:
         xp, offsets = backend_of(self.weight).xp, keys - queries[:, None]
-        buckets = xp.asarray(self._buckets())[xp.clip(offsets, -self.farthest, self.farthest) + self.farthest]
+        by_offset = xp.asarray(_buckets(len(self.weight), self.farthest, self.both_ways))
+        buckets = by_offset[xp.minimum(xp.maximum(offsets, -self.farthest), self.farthest) + self.farthest]
         return xp.take(xp.ascontiguousarray(self.weight.T), buckets, axis=1)[None], buckets
 
     def backward(self, buckets: Array, gradients: Gradients, d_bias: Array) -> tuple:
@@ -56,13 +57,15 @@ class RelativePositions(Layer):
         flow.absorb(f"{self.name} bias", r_bias)
         return ()
 
-    def _buckets(self) -> np.ndarray:
-        """For the offsets from -farthest to farthest. Checkpoints were trained with these edges rounded in float32."""
-        offsets, count = np.arange(-self.farthest, self.farthest + 1), len(self.weight) // (1 + self.both_ways)
-        distance, near = abs(offsets) if self.both_ways else np.maximum(-offsets, 0), count // 2
-        ratio = np.log(np.maximum(distance, 1) / near).astype(np.float32) / np.float32(math.log(self.farthest / near))
-        far = np.minimum(near + (ratio * np.float32(count - near)).astype(int), count - 1)
-        return np.where(distance < near, distance, far) + count * (self.both_ways & (offsets > 0))
+
+@functools.cache
+def _buckets(count: int, farthest: int, both_ways: bool) -> np.ndarray:
+    """For the offsets from -farthest to farthest. Checkpoints were trained with these edges rounded in float32."""
+    offsets, count = np.arange(-farthest, farthest + 1), count // (1 + both_ways)
+    distance, near = abs(offsets) if both_ways else np.maximum(-offsets, 0), count // 2
+    ratio = np.log(np.maximum(distance, 1) / near).astype(np.float32) / np.float32(math.log(farthest / near))
+    far = np.minimum(near + (ratio * np.float32(count - near)).astype(int), count - 1)
+    return np.where(distance < near, distance, far) + count * (both_ways & (offsets > 0))
 
 
 class Rotary(Layer):

@@ -58,6 +58,8 @@ class Tree:
 
     def tidy(self, beams: Sequence[Node]) -> None:
         """Frees the slots that neither these nodes nor their drafts need."""
+        if len(self.positions) - self.trunk - len(beams[0].path) <= _SPARE_SLOTS:
+            return
         nodes, xp = [node for beam in beams for node in beam.family()], self.ops.xp
         needed = np.unique(np.concatenate([node.path for node in nodes]))
         if len(self.positions) - self.trunk - len(needed) > _SPARE_SLOTS:
@@ -122,7 +124,8 @@ class Writer:
             self.beams = {row: earlier[parents[row]].child(tokens[row]) for row in live}
         if any(node.logits is None for node in self.beams.values()):
             self._run(self._next_pass())
-        logits = self.ops.zeros((len(parents), len(self.network.output.weight)), self.network.table.dtype)
+        fresh = self.ops.empty if len(live) == len(parents) else self.ops.zeros
+        logits = fresh((len(parents), len(self.network.output.weight)), self.network.table.dtype)
         for row, node in self.beams.items():
             logits[row] = node.logits
         for other in self.ends[1:]:  # the search knows one end token
