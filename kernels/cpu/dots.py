@@ -14,7 +14,7 @@ from .memory import empty
 from .pool import parts, spread, threads
 from .products import contiguous_rows, matmul
 from .sparse import sparse_product
-from .tile import REGISTERS, Emitter
+from .tile import REGISTERS, Emitter, for_each_height
 
 # _HEIGHT x WIDTH sums, and a vector of each row of x and one of W, fill the registers.
 _HEIGHT, WIDTH = 6 if REGISTERS == 32 else 3, 4
@@ -76,7 +76,7 @@ class _DotEmitter(Emitter):
             total = add(self.pick(total, total, range(count)), self.pick(total, total, range(count, 2 * count)))
         return total
 
-    def dots(self, height: int, arrays: list[Any], top: Any, left: Any, ahead: Any, pace: Any) -> None:
+    def tile(self, height: int, arrays: list[Any], top: Any, left: Any, ahead: Any, pace: Any) -> None:
         b, element, (x, weight, add, out) = self.builder, self.vector.element, arrays
         last = b.sub(self.extent(weight, 0), _index(1))
         columns = [b.add(left, _index(j)) for j in range(WIDTH)]
@@ -111,17 +111,7 @@ class _DotEmitter(Emitter):
 @intrinsic
 def _dot_tile(typing: Any, x: Any, weight: Any, add: Any, out: Any, place: Any) -> Any:
     """`place` is (top, left, height, ahead, pace). It prefetches weights from `ahead` on, `pace` at a time."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(signature.args[:4], values[:4], strict=True)
-        arrays = [context.make_array(kind)(context, builder, value) for kind, value in pairs]
-        top, left, rows, *fetch = cgutils.unpack_tuple(builder, values[4])
-        for height in range(1, _HEIGHT + 1):
-            with builder.if_then(builder.icmp_signed("==", rows, _index(height))):
-                _DotEmitter(context, builder, out.dtype).dots(height, arrays, top, left, *fetch)
-        return context.get_dummy_value()
-
-    return types.void(x, weight, add, out, types.UniTuple(types.intp, 5)), emit
+    return types.void(x, weight, add, out, types.UniTuple(types.intp, 5)), for_each_height(_DotEmitter, _HEIGHT)
 
 
 @helper

@@ -5,7 +5,7 @@ a thread pool of its own. This loop reads weights that were packed once, and add
 on the number of rows, so a batch mate cannot change even the last bit of a result.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -122,20 +122,25 @@ class Emitter:
                 self.store(self.multiply_add(factor, b.load(total), addend), out, row, column)
 
 
+def for_each_height(emitter: type[Emitter], most: int) -> Callable[..., Any]:
+    """The code of an intrinsic that takes arrays, the last for its result, and then (top, left, height, ...)."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(signature.args[:-1], values[:-1], strict=True)
+        arrays = [context.make_array(kind)(context, builder, value) for kind, value in pairs]
+        top, left, rows, *fetch = cgutils.unpack_tuple(builder, values[-1])
+        for height in range(1, most + 1):
+            with builder.if_then(builder.icmp_signed("==", rows, _index(height))):
+                emitter(context, builder, signature.args[-2].dtype).tile(height, arrays, top, left, *fetch)
+        return context.get_dummy_value()
+
+    return emit
+
+
 @intrinsic
 def multiply_tile(typing: Any, a: Any, panel: Any, add: Any, scale: Any, out: Any, place: Any) -> Any:
     """out = add + scale * (a @ panel), for one panel's columns. `place` is (top, left, height, ahead, pace).
 
     The tile has height <= ROWS rows. With each row of the panel it prefetches `pace` more bytes, from `ahead` on.
     """
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(signature.args[:5], values[:5], strict=True)
-        arrays = [context.make_array(kind)(context, builder, value) for kind, value in pairs]
-        top, left, rows, *fetch = cgutils.unpack_tuple(builder, values[5])
-        for height in range(1, ROWS + 1):
-            with builder.if_then(builder.icmp_signed("==", rows, _index(height))):
-                Emitter(context, builder, out.dtype).tile(height, arrays, top, left, *fetch)
-        return context.get_dummy_value()
-
-    return types.void(a, panel, add, scale, out, types.UniTuple(types.intp, 5)), emit
+    return types.void(a, panel, add, scale, out, types.UniTuple(types.intp, 5)), for_each_height(Emitter, ROWS)

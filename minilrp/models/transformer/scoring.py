@@ -14,7 +14,7 @@ from .passes import KeysAndValues, Memory, Prefix, last_states, rows_of
 
 _TOKENS_TOGETHER = 128  # for each of the back end's GROUP: enough to pay for laying out the weights
 _LOGITS_TOGETHER = 256  # rows
-_WORTH_SHARING = 0.25  # of a sequence, on average: it has to be run ahead of the others
+_WORTH_SHARING = 32  # tokens spared, which pay for one more reading of the weights
 
 
 class Pair(NamedTuple):
@@ -28,30 +28,28 @@ def log_probabilities(network: Network, pairs: Sequence[Pair]) -> list[np.ndarra
     waiting, shared = [n for n, pair in enumerate(pairs) if len(pair.wanted)], np.zeros(len(pairs), int)
     cached: KeysAndValues = {}
 
-    def score(group: Sequence[int], keep: KeysAndValues | None = None) -> None:
+    def score(group: Sequence[int]) -> None:
         own = [pairs[n] for n in group]
-        found.update(zip(group, _scores(network, own, Prefix(cached, shared[group].tolist()), keep), strict=True))
+        found.update(zip(group, _scores(network, own, Prefix(cached, shared[group].tolist())), strict=True))
 
     if network.encoder is None and len(waiting) > 1:
-        base, common = _most_shared([pairs[n].read for n in waiting])
-        common = np.minimum(common, [len(pairs[n].read) - len(pairs[n].wanted) for n in waiting])
-        if common.sum() - common[base] > _WORTH_SHARING * len(pairs[waiting[base]].read):
-            score([waiting[base]], cached)
+        prefix, common = _most_shared([pairs[n].read[: -len(pairs[n].wanted)] for n in waiting])
+        if common.sum() - len(prefix) >= _WORTH_SHARING:
+            last_states(network, network.decoder, [prefix], keep=cached)
             shared[waiting] = common
-            del waiting[base]
     costs = {n: len(pairs[n].read) - shared[n] + len(pairs[n].source) * bool(network.encoder) for n in waiting}
     ops.spread(score, even_groups(costs, _TOKENS_TOGETHER * ops.GROUP, ops.threads()))
     return list(found.values())
 
 
-def _scores(network: Network, pairs: list[Pair], prefix: Prefix, keep: KeysAndValues | None) -> list[np.ndarray]:
+def _scores(network: Network, pairs: list[Pair], prefix: Prefix) -> list[np.ndarray]:
     xp, cross = backend_of(network.table).xp, None
     lengths = [len(pair.read) - shared for pair, shared in zip(pairs, prefix.shared, strict=True)]
     if network.encoder is not None:
         distinct = {pair.source.tobytes(): pair.source for pair in pairs}
         numbers = [list(distinct).index(pair.source.tobytes()) for pair in pairs]
         cross = Memory(network, list(distinct.values())).scope(numbers, lengths)
-    states = last_states(network, network.decoder, [pair.read for pair in pairs], cross, prefix, keep)[0]
+    states = last_states(network, network.decoder, [pair.read for pair in pairs], cross, prefix)[0]
     last = [np.arange(end - len(pair.wanted), end) for pair, end in zip(pairs, np.cumsum(lengths), strict=True)]
     states, tokens = states[xp.asarray(np.concatenate(last))], xp.asarray(np.concatenate([p.wanted for p in pairs]))
     parts = (slice(first, first + _LOGITS_TOGETHER) for first in range(0, len(tokens), _LOGITS_TOGETHER))
@@ -59,8 +57,8 @@ def _scores(network: Network, pairs: list[Pair], prefix: Prefix, keep: KeysAndVa
     return [log_p[rows] for rows in rows_of(map(len, last))]
 
 
-def _most_shared(sequences: list[Ids]) -> tuple[int, np.ndarray]:
-    """The sequence that goes with the majority for longest, and how many first tokens each shares with it."""
+def _most_shared(sequences: list[Ids]) -> tuple[Ids, np.ndarray]:
+    """The beginning that goes with the majority for as long as two agree, and how much of it each one has."""
 
     def common(first: Ids, second: Ids) -> int:
         length = min(len(first), len(second))
@@ -72,7 +70,9 @@ def _most_shared(sequences: list[Ids]) -> tuple[int, np.ndarray]:
     while low < high:  # the larger side of the earliest fork
         fork = low + int(np.argmin(neighbours[low:high]))
         low, high = (low, fork) if fork - low >= high - fork - 1 else (fork + 1, high)
-    return order[low], np.array([common(sequences[order[low]], each) for each in sequences])
+    lengths = np.array([common(sequences[order[low]], each) for each in sequences])
+    longest = np.sort(lengths)[-2]
+    return sequences[order[low]][:longest], np.minimum(lengths, longest)
 
 
 def even_groups(costs: dict[int, int], most: int, lanes: int) -> list[list[int]]:

@@ -12,6 +12,7 @@ from minilrp.models.interface import BLANK, NOTHING
 from minilrp.models.search import Controls, Prediction, search
 from minilrp.models.transformer import writer
 from minilrp.models.transformer.drafts import Drafts
+from minilrp.models.transformer.network import Network
 from minilrp.models.transformer.passes import Memory, last_states
 
 
@@ -83,3 +84,12 @@ def test_an_end_outside_the_best_candidates_finishes_no_summary():
         return search(lambda *_: Prediction(next(steps)), 1, controls, Decoding(2, 1, 3), table, NOTHING)[0].tolist()
 
     assert (found(False), found(True)) == ([1], [1, 2])
+
+
+def test_a_decoder_only_models_deletions_run_their_common_beginning_once(tmp_path, monkeypatch):
+    model, tokens = minilrp.load(tiny_transformer("llama", tmp_path), "cpu"), []
+    (source,), vectors = model.read(ARTICLE), Network.vectors
+    sources = [model.without(source, np.array([word]), "remove") for word in (30, 31, 32, 33)]
+    monkeypatch.setattr(Network, "vectors", lambda self, ids: tokens.append(len(ids)) or vectors(self, ids))
+    model.log_probabilities(sources, [source.ids[-2:]] * 4)
+    assert len(source.ids) < sum(tokens) < 2 * len(source.ids)
