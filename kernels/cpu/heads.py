@@ -7,8 +7,9 @@ from .dots import multiply_rows
 from .functions import dot, exp, largest
 from .jit import Board, Ids2, In3, Out2, Out3, Out4, helper, kernel, row
 from .memory import empty, zeros
+from .packing import fill_panels
 from .pool import parts, spread, threads
-from .products import fill_panels, multiply_panels
+from .products import multiply_panels
 from .tile import PANEL_BYTES, ROWS, multiply_tile
 
 Array = np.ndarray

@@ -7,6 +7,7 @@ import numpy as np
 from .functions import any_nonzero, dot
 from .jit import Ids1, In2, In3, In4, Out2, Out3, Out4, helper, kernel, row, view
 from .memory import empty, zeros
+from .packing import copy_row, fill_panels
 from .pool import parts, spread, threads
 from .row_tile import PANELS, multiply_row
 from .tile import PANEL_BYTES, ROWS, multiply_tile
@@ -125,34 +126,6 @@ def multiply_panels(a: In2, panels: In3, add: In2, scale: In2, out: Out2) -> Non
                 top += height
 
 
-@helper
-def fill_panels(b: In2, panels: Out3) -> None:
-    depth, width = len(b), panels.shape[2]
-    columns = b.shape[1]
-    if columns % width:
-        for k in range(depth):
-            row(panels[columns // width, k])[:] = 0
-    if b.strides[1] == b.itemsize:
-        for k in range(depth):
-            for left in range(0, columns, width):
-                _copy(row(b[k, left : left + width]), row(panels[left // width, k]))
-        return
-    for left in range(0, columns - 7, 8):  # eight streams at a time stay in the first-level cache
-        for k in range(depth):
-            target = row(panels[left // width, k, left % width :])
-            for j in range(8):
-                target[j] = b[np.uintp(k), np.uintp(left + j)]
-    for j in range(columns - columns % 8, columns):
-        for k in range(depth):
-            panels[j // width, k, j % width] = b[k, j]
-
-
-@helper
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
 @kernel
 def _pack(b: In2, panels: Out3) -> None:
     fill_panels(b, panels)
@@ -189,7 +162,7 @@ def _multiply(a: In4, b: In4, add: In4, scale: In4, out: Out4, panels: Out3, blo
                     part = _item(a, i, j)[rows, depths]
                     if len(block):  # transposed: its long strides would evict each other
                         for k in range(part.shape[1]):
-                            _copy(row(part[:, k]), row(block[k]))
+                            copy_row(row(part[:, k]), row(block[k]))
                         part = block[: part.shape[1], : len(part)].T
                     factor = _window(_item(scale, i, j), rows, columns)
                     multiply_panels(part, panels, _window(so_far, rows, columns), factor, out[i, j, rows, columns])

@@ -19,9 +19,9 @@ from .jit import intrinsic
 # The features that Numba compiles for, and under which it files its cache.
 _features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # ROWS x VECTORS sums and one row of the panel must fit the vector registers: AVX has 16, AVX-512 and Arm 32.
-_VECTOR_BYTES, _VECTORS = (64, 4) if "+avx512f" in _features else (32, 2) if "+avx" in _features else (16, 4)
+VECTOR_BYTES, _VECTORS = (64, 4) if "+avx512f" in _features else (32, 2) if "+avx" in _features else (16, 4)
 ROWS, REGISTERS = 6, 16 if _VECTORS == 2 else 32
-PANEL_BYTES = _VECTOR_BYTES * _VECTORS
+PANEL_BYTES = VECTOR_BYTES * _VECTORS
 _PREFETCH_BYTES = 2048
 
 _index, _lane, _bytes = ir.IntType(64), ir.IntType(32), ir.IntType(8).as_pointer()
@@ -32,7 +32,7 @@ class Emitter:
 
     def __init__(self, context: Any, builder: Any, dtype: Any, lanes: int = 0) -> None:
         self.builder, self.size = builder, dtype.bitwidth // 8
-        self.lanes = lanes or _VECTOR_BYTES // self.size
+        self.lanes = lanes or VECTOR_BYTES // self.size
         self.vector = ir.VectorType(context.get_value_type(dtype), self.lanes)
         self.suffix = f"v{self.lanes}f{dtype.bitwidth}"
 
