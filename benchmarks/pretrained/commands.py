@@ -1,5 +1,6 @@
 """Whole commands on t5-small with a warm cache, from start to exit."""
 
+import logging
 import statistics
 import subprocess
 import sys
@@ -25,6 +26,7 @@ def seconds(*arguments: object, runs: int = 3) -> float:
 
 
 def rows(data: str | None, with_peer: bool) -> Iterator[tuple[str, float, str]]:
+    logging.getLogger("minilrp.unread").disabled = True
     name, article = MODELS["t5-small"], next(long_articles(data, 400))
     model = minilrp.load(name, "cpu")
     summary = model.summarize(article)
