@@ -20,7 +20,7 @@ setup(
         "pyarrow>=16",
         "huggingface-hub>=0.30",
         "safetensors>=0.4",
-        "tokenizers>=0.21",
+        "tokenizers>=0.21,<1",  # version 1 has another API, and transformers cannot be installed beside it
         "ml-dtypes>=0.5",
         "jinja2>=3.1",
         "matplotlib>=3.9",
