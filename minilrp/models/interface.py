@@ -106,9 +106,10 @@ class Model(ABC):
     def without(self, source: Tokens, words: np.ndarray, how: str) -> Ids:
         """The source's ids once these words are deleted. Removal leaves the model at least one token."""
         gone = np.isin(source.owners, words)
-        if how == "remove" and not gone.all():
-            return source.ids[~gone]
-        return np.where(gone, BLANK if how == "zero" or self.unknown is None else self.unknown, source.ids)
+        replaced = np.where(gone, BLANK if how == "zero" or self.unknown is None else self.unknown, source.ids)
+        if how == "remove":
+            return replaced[:1] if gone.all() else source.ids[~gone]
+        return replaced
 
     def unpadded(self) -> Self | None:
         """For the paper's padding experiment: the model reading "<unk>" as typed and adding none, if it can."""

@@ -12,8 +12,12 @@ def train_step(model, source, summary):
     loss_and_gradients(model, [(np.full(source, 5, np.int32), np.full(summary, 6, np.int32))] * 2)
 
 
-def explain(model, source, summary, method="lrp"):
-    minilrp.explain(model, "cat " * source, "dog " * summary, method)
+def explain(model, source, summary, method="lrp", support=False):
+    minilrp.explain(model, "cat " * source, "dog " * summary, method, support=support)
+
+
+def explain_with_support(model, source, summary):
+    explain(model, source, summary, support=True)
 
 
 def explain_through_gates(model, source, summary):
@@ -26,7 +30,8 @@ def summarize(model, source, summary):
 
 @pointer_on_and_off
 @pytest.mark.parametrize(
-    ("work", "most"), [(train_step, 5), (explain, 5), (summarize, 28), (explain_through_gates, 155)]
+    ("work", "most"),
+    [(train_step, 5), (explain, 5), (explain_with_support, 8), (summarize, 28), (explain_through_gates, 155)],
 )
 def test_time_loops_launch_little_and_never_wait(emulated, machine, pointer, work, most):
     model = small_model(pointer).to("cuda")
