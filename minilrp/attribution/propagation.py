@@ -34,18 +34,15 @@ class Propagation(Walk, Method):
         chosen = case.summary.members(case.words)
         parts = in_chunks(len(chosen), case.trace.maps_at_once, "Mapping")
         sources, earliers, ledgers, _ = zip(*(case.trace.relevance(chosen[part], self) for part in parts), strict=True)
-        source, earlier, ledger = (
-            np.concatenate(sources),
-            np.concatenate(earliers),
-            Ledger.combined(np.concatenate, ledgers),
-        )
-        maps = Maps(case.source.by_word(source), ledger, case.summary.by_word(earlier))
-        ledger.entries[SOURCE_WORDS] = maps.relevance.sum(1, float)
+        source, earlier = np.concatenate(sources), np.concatenate(earliers)
+        relevance, earlier_words = case.source.by_word(source), case.summary.by_word(earlier)
+        ledger = Ledger.combined(np.concatenate, ledgers)
+        ledger.entries[SOURCE_WORDS] = relevance.sum(1, float)
         if case.model.writes:
-            ledger.entries[EARLIER_WORDS] = case.summary.by_word(earlier).sum(1, float)
+            ledger.entries[EARLIER_WORDS] = earlier_words.sum(1, float)
         unowned = np.concatenate(
             [source[:, case.source.owners == NO_WORD], earlier[:, case.summary.owners == NO_WORD]], 1
         )
         if unowned.size:
             ledger.entries[case.model.unowned] = unowned.sum(1, float)
-        return maps
+        return Maps(relevance, ledger, earlier_words)
